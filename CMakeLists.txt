@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(tracefuse VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TRACEFUSE_PYTHON "Build the Python module" OFF)
+option(TRACEFUSE_TESTS "Build the C++ tests and examples" OFF)
+option(TRACEFUSE_WARNINGS_AS_ERRORS "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+
+find_package(fmt REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(TBB REQUIRED)
+find_package(StaticLLVM REQUIRED)
+
+add_subdirectory(ir)
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+
+# One shared library, so that a process has one registry and one LLVM. LLVM's symbols stay hidden,
+# since Numba, JAX and Triton bring their own.
+add_library(tracefuse SHARED)
+add_library(tracefuse::tracefuse ALIAS tracefuse)
+target_link_libraries(tracefuse PRIVATE tracefuse_ir tracefuse_runtime tracefuse_compiler ${StaticLLVM_LIBRARIES})
+target_include_directories(tracefuse PUBLIC ir/include runtime/include compiler/include)
+target_compile_features(tracefuse PUBLIC cxx_std_20)
+target_link_options(tracefuse PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
+                    LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
+
+if(TRACEFUSE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(TRACEFUSE_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tracefuse/ir/graph.h"
+#include "tracefuse/runtime/array.h"
+#include "tracefuse/runtime/nplike.h"
+
+namespace tracefuse {
+
+struct CompileOptions {
+  /// Pins every node to this nplike. With none, the registry chooses for each node.
+  std::optional<std::string> backend{};
+  /// Allows fused multiply-add, and division by way of a reciprocal.
+  bool fast_math = false;
+};
+
+namespace detail {
+class ProgramState;
+}  // namespace detail
+
+/// A compiled graph. It serves every length, and any number of threads may call it at once.
+class Program {
+ public:
+  /// As `compile`, but generates code only when it is first needed.
+  explicit Program(const Graph& graph, const CompileOptions& options = {}, const detail::Tuning& tuning = {});
+
+  /// Gives an array for each output. Arguments are viewed, never copied.
+  [[nodiscard]] std::vector<Array> run(std::span<const Array> arguments) const;
+  /// As `run`, but empty where a guard is false.
+  [[nodiscard]] std::optional<std::vector<Array>> try_run(std::span<const Array> arguments) const;
+
+  /// Calls a program that has one output.
+  template <class... Arguments>
+  [[nodiscard]] Array operator()(Arguments&&... arguments) const {
+    return only_output(run(std::vector<Array>{Array(std::forward<Arguments>(arguments))...}));
+  }
+
+  [[nodiscard]] const Graph& graph() const;
+  /// The text of a stage: "graph", "placed", "loops", "llvm" or "asm". The later ones show the code last run.
+  [[nodiscard]] std::string dump(std::string_view stage) const;
+  /// Where each node runs and why, and how nodes were fused.
+  [[nodiscard]] std::string explain() const;
+
+ private:
+  friend Program compile(const Graph& graph, const CompileOptions& options);
+  static Array only_output(std::vector<Array> outputs);
+
+  std::shared_ptr<detail::ProgramState> state_;
+};
+
+[[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace tracefuse

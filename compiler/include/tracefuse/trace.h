@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "tracefuse/ir/graph.h"
+#include "tracefuse/runtime/array.h"
+#include "tracefuse/tracer.h"
+
+namespace tracefuse {
+
+namespace detail {
+class Recorder;
+/// Finds the user's line for a front end in another language.
+using Locator = std::function<Origin()>;
+}  // namespace detail
+
+/// An argument of the function to be traced.
+class Input {
+ public:
+  Input(Type type) : type_(std::move(type)) {}
+  Input(const char* type) : type_(type) {}
+  Input(const std::string& type) : type_(type) {}
+  Input(std::string name, Type type) : name_(std::move(name)), type_(std::move(type)) {}
+
+  /// The example's type with symbols for its sizes, except sizes of 1, which broadcast.
+  /// Where the trace needs to know a size, or a single number, the example's is used and guarded.
+  static Input like(const Array& example, std::string name = {});
+
+ private:
+  friend class Trace;
+  std::string name_;
+  Type type_;
+  bool is_example_ = false;
+  std::optional<Scalar> number_;
+};
+
+/// A recording in progress, for callers whose arguments are only known at run time. Not thread-safe.
+class Trace {
+ public:
+  explicit Trace(const std::vector<Input>& inputs, detail::Locator locator = {});
+
+  [[nodiscard]] const std::vector<TypeTracer>& inputs() const { return inputs_; }
+  /// Copies a dense array into the graph.
+  [[nodiscard]] TypeTracer constant(const Array& values) const;
+  /// Ends the trace; its tracers cannot be used afterwards.
+  [[nodiscard]] Graph finish(std::span<const TypeTracer> outputs, detail::Nesting arguments = {}, detail::Nesting returns = {});
+
+ private:
+  std::shared_ptr<detail::Recorder> recorder_;
+  std::vector<TypeTracer> inputs_;
+};
+
+/// The value of a number that depends only on example sizes and scalars. The graph is then guarded on it.
+[[nodiscard]] Scalar guarded_value(const Operand& number, std::string_view purpose = "guarded_value");
+
+namespace detail {
+inline std::vector<TypeTracer> as_outputs(TypeTracer one) { return {std::move(one)}; }
+inline std::vector<TypeTracer> as_outputs(std::vector<TypeTracer> many) { return many; }
+
+template <class Tuple>
+  requires requires { std::tuple_size<Tuple>::value; }
+std::vector<TypeTracer> as_outputs(const Tuple& many) {
+  return std::apply([](const auto&... each) { return std::vector<TypeTracer>{each...}; }, many);
+}
+}  // namespace detail
+
+/// Records `function`, which takes a tracer for each input and returns one, or a tuple or vector of them.
+template <class Function, class... Inputs>
+[[nodiscard]] Graph trace(Function function, const Inputs&... inputs) {
+  Trace recording({Input(inputs)...});
+  const auto call = [&]<std::size_t... Position>(std::index_sequence<Position...>) {
+    return function(recording.inputs()[Position]...);
+  };
+  return recording.finish(detail::as_outputs(call(std::index_sequence_for<Inputs...>())));
+}
+
+}  // namespace tracefuse

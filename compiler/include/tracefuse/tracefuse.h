@@ -1,0 +1,12 @@
+#pragma once
+
+// All of tracefuse but the Eigen maps, which are in <tracefuse/runtime/eigen.h>.
+
+#include "tracefuse/elementwise.h"
+#include "tracefuse/ir/errors.h"
+#include "tracefuse/nplikes.h"
+#include "tracefuse/program.h"
+#include "tracefuse/reducers.h"
+#include "tracefuse/runtime/stats.h"
+#include "tracefuse/structure.h"
+#include "tracefuse/trace.h"

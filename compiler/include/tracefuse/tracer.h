@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tracefuse/ir/scalar.h"
+#include "tracefuse/ir/type.h"
+
+namespace tracefuse {
+
+namespace detail {
+struct View;
+struct Access;
+}  // namespace detail
+
+class Key;
+
+/// An array with a type and no data. What is done to it is recorded in its trace.
+class TypeTracer {
+ public:
+  [[nodiscard]] Type type() const;
+  [[nodiscard]] Kind kind() const;
+  [[nodiscard]] DType dtype() const { return type().dtype(); }
+  /// The leading regular dimensions.
+  [[nodiscard]] Shape shape() const { return type().shape(); }
+  /// The number of dimensions down to the first number or record.
+  [[nodiscard]] int ndim() const;
+  /// The field names of its outermost records.
+  [[nodiscard]] std::vector<std::string> fields() const;
+
+  /// `x["pt"]`, `x[mask]`, `x[-1]`, `x[{Slice{1, -1}, new_axis, ellipsis}]`.
+  TypeTracer operator[](const Key& key) const;
+  TypeTracer operator[](std::initializer_list<Key> keys) const;
+  [[nodiscard]] TypeTracer index(std::span<const Key> keys) const;
+
+ private:
+  friend struct detail::Access;
+  explicit TypeTracer(std::shared_ptr<const detail::View> view) : view_(std::move(view)) {}
+
+  std::shared_ptr<const detail::View> view_;
+};
+
+/// A tracer or a literal, and the line where it is used. Literals are weak, like Python's: `x * 2.5` keeps float32.
+class Operand {
+ public:
+  using Where = std::source_location;
+
+  Operand(TypeTracer tracer, Where where = Where::current()) : value_(std::move(tracer)), where_(where) {}
+  template <detail::Number T>
+  Operand(T literal, Where where = Where::current()) : value_(Scalar(literal)), where_(where) {}
+  Operand(Scalar literal, Where where = Where::current()) : value_(literal), where_(where) {}
+  Operand(Size size, Where where = Where::current()) : value_(std::move(size)), where_(where) {}
+
+ private:
+  friend struct detail::Access;
+  std::variant<TypeTracer, Scalar, Size> value_;
+  Where where_;
+};
+
+/// Python's `start:stop:step`.
+struct Slice {
+  std::optional<Size> start{};
+  std::optional<Size> stop{};
+  std::int64_t step = 1;
+};
+
+struct NewAxis {};
+struct Ellipsis {};
+inline constexpr NewAxis new_axis;
+inline constexpr Ellipsis ellipsis;
+
+/// One item of a subscript: a position, a slice, a new axis, an ellipsis, a field name or a boolean mask.
+class Key {
+ public:
+  using Item = std::variant<Size, Slice, NewAxis, Ellipsis, std::string, TypeTracer>;
+
+  template <class T>
+    requires std::is_constructible_v<Item, T>
+  Key(T item, Operand::Where where = Operand::Where::current()) : item_(std::move(item)), where_(where) {}
+
+ private:
+  friend struct detail::Access;
+  Item item_;
+  Operand::Where where_;
+};
+
+}  // namespace tracefuse

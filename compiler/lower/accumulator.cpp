@@ -1,0 +1,83 @@
+#include "accumulator.h"
+
+#include <algorithm>
+
+namespace tracefuse::detail {
+
+using loop::Value;
+using State = Accumulator::State;
+
+Accumulator::Accumulator(loop::Builder& builder, Reducer reducer, DType dtype)
+    : builder_(builder), reducer_(reducer), dtype_(dtype),
+      working_dtype_(is_float(dtype) && (reducer == Reducer::sum || reducer == Reducer::prod) ? DType::float64 : dtype),
+      is_compensated_(reducer == Reducer::sum && dtype == DType::float64) {}
+
+State Accumulator::initial() const {
+  const Value neutral = builder_.constant(identity(combiner(reducer_), working_dtype_));
+  if (finds_position(reducer_)) return {neutral, builder_.constant(Scalar::highest(DType::int64))};
+  return is_compensated_ ? State{neutral, neutral} : State{neutral};
+}
+
+State Accumulator::absorb(const State& state, Value item, const Size& position) const {
+  if (finds_position(reducer_)) return merge_positions(state, {item, builder_.integer(position)});
+  const Value combined = builder_.compute(combiner(reducer_), {builder_.cast(item, working_dtype_), state[0]});
+  if (!is_compensated_) return {combined};
+  // Knuth's two-sum: exactly what the addition lost.
+  const auto minus = [&](Value a, Value b) { return builder_.compute(Op::subtract, {a, b}); };
+  const Value taken = minus(combined, state[0]);
+  const Value lost = builder_.compute(Op::add, {minus(state[0], minus(combined, taken)), minus(item, taken)});
+  return {combined, builder_.compute(Op::add, {state[1], lost})};
+}
+
+State Accumulator::merge(const State& a, const State& b) const {
+  if (finds_position(reducer_)) return merge_positions(a, b);
+  State merged = absorb(a, b[0], 0);
+  if (is_compensated_) merged[1] = builder_.compute(Op::add, {merged[1], b[1]});
+  return merged;
+}
+
+State Accumulator::merge_positions(const State& a, const State& b) const {
+  const auto both = [&](Value x, Value y) { return builder_.compute(Op::bitwise_and, {x, y}); };
+  const auto either = [&](Value x, Value y) { return builder_.compute(Op::bitwise_or, {x, y}); };
+  const Value is_earlier = builder_.compute(Op::less, {b[1], a[1]});
+  const Value is_better = builder_.compute(Op::less, reducer_ == Reducer::argmin ? State{b[0], a[0]} : State{a[0], b[0]});
+  Value wins = either(is_better, both(builder_.compute(Op::equal, {a[0], b[0]}), is_earlier));
+  if (is_float(dtype_)) wins = either(wins, both(is_nan(b[0]), either(builder_.compute(Op::equal, {a[0], a[0]}), is_earlier)));
+  return {builder_.select(wins, b[0], a[0]), builder_.select(wins, b[1], a[1])};
+}
+
+State Accumulator::fold_lanes(const State& state) const {
+  const Value combined = builder_.fold(combiner(reducer_), state[0]);
+  if (is_compensated_) return {combined, builder_.fold(Op::add, state[1])};
+  if (!finds_position(reducer_)) return {combined};
+  const Value is_best = builder_.compute(Op::bitwise_or, {builder_.compute(Op::equal, {state[0], combined}), is_nan(state[0])});
+  return {combined, builder_.fold(Op::minimum, builder_.select(is_best, state[1], initial()[1]))};
+}
+
+Value Accumulator::result(const State& state) const {
+  if (finds_position(reducer_)) {
+    const Value saw_nothing = builder_.compute(Op::equal, {state[1], initial()[1]});
+    return builder_.select(saw_nothing, builder_.integer(-1), state[1]);
+  }
+  if (!is_compensated_) return builder_.cast(state[0], dtype_);
+  // Past an infinity the error is NaN, and the plain sum is the answer.
+  return builder_.select(is_nan(state[1]), state[0], builder_.compute(Op::add, {state[0], state[1]}));
+}
+
+State Accumulator::variables(bool is_varying) const {
+  State state = initial();
+  for (Value& value : state) value = builder_.variable(value, is_varying);
+  return state;
+}
+
+State Accumulator::read(const State& variables) const {
+  State state(variables.size());
+  std::ranges::transform(variables, state.begin(), [&](Value variable) { return builder_.read(variable); });
+  return state;
+}
+
+void Accumulator::write(const State& variables, const State& state) const {
+  for (std::size_t i = 0; i < variables.size(); ++i) builder_.write(variables[i], state[i]);
+}
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "loop_ir.h"
+#include "tracefuse/ir/size.h"
+
+namespace tracefuse::detail::loop {
+
+/// What the instructions so far are guessed to cost, for choosing between loop orders.
+struct Estimate {
+  double cost = 0;
+  /// Accesses whose lanes each touch a cache line of their own.
+  int far_accesses = 0;
+};
+
+/// Builds a kernel. A value without effects is computed once, in the outermost loop that has its operands.
+/// Addresses are polynomials, in which the terms that differ between lanes show how memory is accessed.
+class Builder {
+ public:
+  using Body = std::function<void(const Size& position)>;
+
+  /// `argument` gives the word that holds a size of the graph.
+  explicit Builder(std::function<int(const Size&)> argument);
+
+  [[nodiscard]] DType dtype(Value value) const { return kernel_[value].dtype; }
+
+  Value constant(const Scalar& value);
+  Value word(int number, std::string comment = {});
+  Value compute(Op op, std::vector<Value> operands);
+  Value cast(Value value, DType to);
+  Value select(Value condition, Value chosen, Value otherwise) { return compute(Op::where, {condition, chosen, otherwise}); }
+  Value fold(Op op, Value value);
+  Value scan(Value value);
+
+  /// An integer as a symbol, and back.
+  static Size symbol(Value value);
+  Value integer(const Size& size);
+  /// As `Size::floor_divide`, knowing that a loop's position is below its end.
+  [[nodiscard]] Size quotient(const Size& dividend, const Size& divisor) const;
+
+  int memory(const Memory& wanted);
+  void allocate(int memory, const Size& count);
+  Value load(int memory, const Size& address, Value mask = none);
+  void store(int memory, const Size& address, Value value);
+  void append(int memory, const Size& address, Value keep, Value value);
+
+  Value variable(Value initial, bool is_varying);
+  Value read(Value variable);
+  void write(Value variable, Value value);
+  void report(int word, const Size& value);
+  void fail(Value condition, int site, Value row = none);
+
+  /// `trips` is a guess at the number of positions.
+  void serial(const Size& begin, const Size& end, double trips, const Body& body, int step = 1);
+  void lanes(const Size& begin, const Size& end, double trips, const Body& body);
+  void stage(std::string comment, const std::function<void()>& body);
+  /// Builds a stage only to see what it would cost.
+  Estimate try_stage(const std::function<void()>& body);
+
+  Kernel finish() &&;
+
+ private:
+  struct Scope {
+    std::vector<Value> body;
+    double trips = 1;
+    std::map<std::tuple<Code, DType, std::vector<Value>, int, Op, std::uint64_t>, Value> known{};
+    Size position{};
+    Size end{};
+  };
+
+  Value add(Instruction instruction, std::size_t depth);
+  Value pure(Instruction instruction);
+  Value effect(Instruction instruction);
+  void nest(Instruction instruction, double trips, const Size& end, const Body& body);
+  Value atom(const Atom& atom);
+  [[nodiscard]] bool is_varying(const Size& size) const;
+  std::pair<Value, Value> split(const Size& address, double weight);
+
+  std::function<int(const Size&)> argument_;
+  Kernel kernel_;
+  std::vector<std::size_t> depths_;
+  std::vector<Scope> scopes_;
+  Estimate estimate_;
+};
+
+/// The width that costs are guessed for. The choices that follow from it suit narrower targets too.
+constexpr double nominal_lanes = 16;
+
+}  // namespace tracefuse::detail::loop

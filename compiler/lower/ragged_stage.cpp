@@ -1,0 +1,261 @@
+// Loops over lists. Most lists are short, and a loop for each would lose its time to mispredicted exits, so these
+// run lanes across rows where they can, and otherwise give each list one masked trip.
+
+#include "accumulator.h"
+#include "expressions.h"
+#include "stages.h"
+
+namespace tracefuse::detail {
+namespace {
+
+using loop::Builder;
+using loop::Value;
+
+// Above this, gathering an item from each list at a time is slower than a loop for each list.
+constexpr std::int64_t longest_short_list = 12;
+// No memory holds this many combinations, and a block's total of such counts cannot overflow.
+constexpr double most_combinations = 0x1p44;
+
+class RaggedStage {
+ public:
+  RaggedStage(Context& context, const Stage& stage)
+      : context_(context), builder_(context.builder), stage_(stage), root_(stage.roots[0]), node_(context.module[root_]),
+        rows_(context.bounds(stage.span)) {}
+
+  void lower(const std::string& comment) {
+    for (const NodeId root : stage_.roots) context_.allocate(root, root == root_ ? std::nullopt : std::optional(rows_.end - rows_.begin));
+    const bool makes_size = has(node_.op, property::makes_size);
+    if (makes_size) items_ = builder_.variable(builder_.integer(0), false);
+    builder_.stage(comment, [&] { emit(); });
+    if (makes_size) context_.set_bounds(context_.pipeline.span_of(node_.type.target).value(), {0, read(items_)});
+  }
+
+ private:
+  void emit() {
+    switch (node_.op) {
+      case Op::offsets: check_offsets(); break;
+      case Op::regular: write_offsets([&](const Size& row) { return row * node_.sizes[0]; }); break;
+      case Op::nest: write_offsets([&](const Size& row) { return offset(1, offset(0, row)); }); break;
+      case Op::filter: filter(); break;
+      case Op::slice_lists: count_items([&](const Size& row) { return slice_length(row); }); break;
+      case Op::combinations: count_items([&](const Size& row) { return count_combinations(row); }); break;
+      case Op::parents: write_items([](const Size& row, const Size&) { return row; }); break;
+      case Op::sliced_items:
+        write_items([&](const Size& row, const Size& item) { return sliced_list(1, row).begin + item - offset(0, row); });
+        break;
+      case Op::members: members(); break;
+      case Op::match_lists: match_lists(); break;
+      case Op::reduce_lists: reduce_lists(); break;
+      default: ensure(false, "every ragged op has a lowering");
+    }
+  }
+
+  Size read(Value variable) { return Builder::symbol(builder_.read(variable)); }
+  Size offset(std::size_t operand, const Size& row) { return context_.offset(node_.operands[operand], row); }
+  Size length(std::size_t operand, const Size& row) { return offset(operand, row + 1) - offset(operand, row); }
+  Value less(const Size& a, const Size& b) { return builder_.compute(Op::less, {builder_.integer(a), builder_.integer(b)}); }
+  Value either(Value a, Value b) { return builder_.compute(Op::bitwise_or, {a, b}); }
+  void add_to(Value variable, Value amount) { builder_.write(variable, builder_.compute(Op::add, {builder_.read(variable), amount})); }
+  void across_rows(const Builder::Body& body) { builder_.lanes(rows_.begin, rows_.end, usual_length, body); }
+
+  // Not `Size::max`, which takes its symbols to be positive.
+  Size clamp(const Size& value, const Size& highest) {
+    const Value above = builder_.compute(Op::maximum, {builder_.integer(value), builder_.integer(0)});
+    return Builder::symbol(builder_.compute(Op::minimum, {above, builder_.integer(highest)}));
+  }
+
+  void fail_at(Value condition, const Size& row, Failure failure) {
+    context_.fail_if(condition, {std::move(failure), node_.origin, stage_.span}, builder_.integer(row));
+  }
+
+  void write_offsets(const std::function<Size(const Size&)>& offset_at) {
+    builder_.lanes(rows_.begin, rows_.end + 1, usual_length,
+                   [&](const Size& row) { context_.store(root_, {row}, builder_.integer(offset_at(row))); });
+  }
+
+  // A bad first offset fails in the block before; the clamp only keeps this one in bounds meanwhile.
+  void check_offsets() {
+    const auto from_zero = [&](const Size& row) { return offset(0, row) - offset(0, 0); };
+    const Size& items = node_.type.target;
+    context_.store(root_, {rows_.begin}, builder_.integer(clamp(from_zero(rows_.begin), items)));
+    across_rows([&](const Size& row) {
+      const Size stop = from_zero(row + 1);
+      const Value is_outside = either(less(items, stop), less(from_zero(row), 0));
+      fail_at(either(less(stop, from_zero(row)), is_outside), row, {ErrorKind::value, "offsets decrease or overrun"});
+      context_.store(root_, {row + 1}, builder_.integer(stop));
+    });
+  }
+
+  // `count` gives a row's number of items, as an integer or a boolean.
+  void count_items(const std::function<Value(const Size&)>& count) {
+    const bool keeps_offsets = context_.schedule.homes.at(root_).storage != Storage::registers;
+    if (keeps_offsets) context_.store(root_, {rows_.begin}, builder_.integer(0));
+    across_rows([&](const Size& row) {
+      const Value own = count(row);
+      if (keeps_offsets) {
+        const Value so_far = builder_.scan(builder_.cast(own, builder_.dtype(own) == DType::bool_ ? DType::int32 : DType::int64));
+        context_.store(root_, {row + 1}, builder_.compute(Op::add, {builder_.read(items_), builder_.cast(so_far, DType::int64)}));
+      }
+      add_to(items_, builder_.fold(Op::add, own));
+    });
+  }
+
+  void filter() {
+    count_items([&](const Size& row) {
+      const Value keep = Expressions(context_).value(node_.operands[0], {row});
+      if (stage_.roots.size() > 1) builder_.append(context_.memory(stage_.roots[1]), read(items_), keep, builder_.integer(row));
+      return keep;
+    });
+  }
+
+  // What is left of a row's old list after its skipped items. The old axis is operand `at`.
+  Context::Bounds sliced_list(std::size_t at, const Size& row) {
+    Expressions expressions(context_);
+    const Size old = expressions.position(node_.operands[at + 1], {row});
+    const Size skipped = clamp(Builder::symbol(expressions.value(node_.operands[at + 2], {row})), length(at, old));
+    return {offset(at, old) + skipped, offset(at, old + 1)};
+  }
+
+  Value slice_length(const Size& row) {
+    const auto [begin, end] = sliced_list(0, row);
+    return builder_.integer(clamp(Builder::symbol(Expressions(context_).value(node_.operands[3], {row})), end - begin));
+  }
+
+  Value count_combinations(const Size& row) {
+    const Value items = builder_.cast(builder_.integer(length(0, row)), DType::float64);
+    const double step = node_.integers[1] != 0 ? 1 : -1;
+    Value count = items;
+    for (int i = 1; i < node_.integers[0]; ++i) {
+      const Value choices = builder_.compute(Op::add, {items, builder_.constant(Scalar(step * i))});
+      count = builder_.compute(Op::divide, {builder_.compute(Op::multiply, {count, choices}), builder_.constant(Scalar(i + 1.0))});
+    }
+    fail_at(builder_.compute(Op::less, {builder_.constant(Scalar(most_combinations)), count}), row,
+            {ErrorKind::memory, "a list has more combinations than any memory holds"});
+    return builder_.cast(count, DType::int64);
+  }
+
+  void write_items(const std::function<Size(const Size& row, const Size& item)>& position) {
+    builder_.serial(rows_.begin, rows_.end, usual_length, [&](const Size& row) {
+      builder_.lanes(offset(0, row), offset(0, row + 1), loop::nominal_lanes,
+                     [&](const Size& item) { context_.store(root_, {item}, builder_.integer(position(row, item))); });
+    });
+  }
+
+  Size longest(std::size_t operand) {
+    const Value most = builder_.variable(builder_.integer(0), true);
+    across_rows([&](const Size& row) {
+      builder_.write(most, builder_.compute(Op::maximum, {builder_.read(most), builder_.integer(length(operand, row))}));
+    });
+    return Builder::symbol(builder_.fold(Op::maximum, builder_.read(most)));
+  }
+
+  // Counted from a list's end, the combinations of a short list are the last of a longer list's.
+  // So one table, for the block's longest list, serves every row by a plain copy.
+  void members() {
+    const Size entries = longest(0);
+    const int table = context_.temporary(0, entries);
+    Index chosen;
+    tabulate(table, longest(1), builder_.variable(builder_.integer(0), false), chosen);
+    write_items([&](const Size& row, const Size& item) {
+      return offset(1, row + 1) + Builder::symbol(builder_.load(table, entries - offset(0, row + 1) + item));
+    });
+  }
+
+  void tabulate(int table, const Size& items, Value filled, Index& chosen) {
+    const std::vector<std::int64_t>& choose = context_.module[node_.operands[0]].integers;
+    const std::int64_t gap = 1 - choose[1];
+    const std::int64_t still_to_choose = choose[0] - std::ssize(chosen) - 1;
+    const Size begin = chosen.empty() ? 0 : chosen.back() + gap;
+    const Size end = items - gap * still_to_choose;
+    const Size start = still_to_choose == 0 ? read(filled) : 0;
+    const auto with_item = [&](const Size& item) {
+      chosen.push_back(item);
+      if (still_to_choose > 0) tabulate(table, items, filled, chosen);
+      else builder_.store(table, start + item - begin, builder_.integer(chosen[node_.integers[0]] - items));
+      chosen.pop_back();
+    };
+    if (still_to_choose > 0) {
+      builder_.serial(begin, end, loop::nominal_lanes, with_item);
+    } else {
+      builder_.lanes(begin, end, loop::nominal_lanes, with_item);
+      add_to(filled, builder_.integer(end - begin));
+    }
+  }
+
+  void match_lists() {
+    across_rows([&](const Size& row) {
+      const Value differ = builder_.compute(Op::not_equal, {builder_.integer(length(0, row)), builder_.integer(length(1, row))});
+      fail_at(differ, row, {ErrorKind::value, "lists differ in length"});
+    });
+    if (context_.schedule.homes.at(root_).storage == Storage::registers) return;
+    write_items([&](const Size& row, const Size& item) { return item - offset(0, row) + offset(1, row); });
+  }
+
+  // Awkward's argmin and argmax: the first item present leads until one is strictly better. So NaN never takes the lead.
+  void track_best(const Accumulator::State& variables, const Size& item, const Size& position, Value mask) {
+    Expressions expressions(context_, mask);
+    const Value value = expressions.value(node_.operands[0], {item});
+    const Value best = builder_.read(variables[0]);
+    const Value at = builder_.read(variables[1]);
+    const Value is_better = builder_.compute(Op::less, node_.reducer == Reducer::argmin ? std::vector{value, best} : std::vector{best, value});
+    const Value is_first = less(position, Builder::symbol(at));  // only the initial position lies ahead
+    Value leads = builder_.compute(Op::bitwise_and, {expressions.value(node_.operands[2], {item}), either(is_better, is_first)});
+    if (mask != loop::none) leads = builder_.compute(Op::bitwise_and, {leads, mask});
+    builder_.write(variables[0], builder_.select(leads, value, best));
+    builder_.write(variables[1], builder_.select(leads, builder_.integer(position), at));
+  }
+
+  void absorb(const Accumulator& accumulator, const Accumulator::State& variables, const Size& start, const Size& position, Value mask) {
+    if (finds_position(node_.reducer)) {
+      track_best(variables, start + position, position, mask);
+      return;
+    }
+    Value value = Expressions(context_, mask).value(node_.operands[0], {start + position});
+    if (mask != loop::none) value = builder_.select(mask, value, builder_.constant(identity(combiner(node_.reducer), builder_.dtype(value))));
+    accumulator.write(variables, accumulator.absorb(accumulator.read(variables), value, position));
+  }
+
+  // Short lists get a lane each. Long ones are set aside, then get all lanes in turn.
+  void reduce_lists() {
+    const Accumulator accumulator(builder_, node_.reducer, context_.module.type(node_.operands[0]).dtype);
+    const int long_rows = context_.temporary(0, rows_.end - rows_.begin);
+    const Value long_count = builder_.variable(builder_.integer(0), false);
+    across_rows([&](const Size& row) {
+      const Value is_long = less(longest_short_list, length(1, row));
+      builder_.append(long_rows, read(long_count), is_long, builder_.integer(row));
+      add_to(long_count, builder_.fold(Op::add, is_long));
+      const Value count = builder_.select(is_long, builder_.integer(0), builder_.integer(length(1, row)));
+      const Accumulator::State variables = accumulator.variables(true);
+      builder_.serial(0, Builder::symbol(builder_.fold(Op::maximum, count)), longest_short_list, [&](const Size& position) {
+        absorb(accumulator, variables, offset(1, row), position, less(position, Builder::symbol(count)));
+      });
+      context_.store(root_, {row}, accumulator.result(accumulator.read(variables)));
+    });
+
+    builder_.serial(0, read(long_count), usual_length, [&](const Size& entry) {
+      const Size row = Builder::symbol(builder_.load(long_rows, entry));
+      const bool in_lanes = !finds_position(node_.reducer);
+      const Accumulator::State variables = accumulator.variables(in_lanes);
+      const auto body = [&](const Size& position) { absorb(accumulator, variables, offset(1, row), position, loop::none); };
+      if (in_lanes) builder_.lanes(0, length(1, row), usual_length, body);
+      else builder_.serial(0, length(1, row), usual_length, body);
+      const Accumulator::State state = accumulator.read(variables);
+      context_.store(root_, {row}, accumulator.result(in_lanes ? accumulator.fold_lanes(state) : state));
+    });
+  }
+
+  Context& context_;
+  Builder& builder_;
+  const Stage& stage_;
+  NodeId root_;
+  const Node& node_;
+  Context::Bounds rows_;
+  /// The variable that counts the items of new lists.
+  Value items_ = loop::none;
+};
+
+}  // namespace
+
+void lower_ragged_stage(Context& context, const Stage& stage, const std::string& comment) { RaggedStage(context, stage).lower(comment); }
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,36 @@
+#include "fold_constants.h"
+
+#include "rewriter.h"
+#include "tracefuse/ir/evaluate.h"
+
+namespace tracefuse::detail {
+namespace {
+
+std::optional<Scalar> constant_value(const Module& module, const Node& node) {
+  if (node.op == Op::size && node.sizes[0].constant()) return Scalar(node.sizes[0].constant_term());
+  if (node.op == Op::gather || (has(node.op, property::view) && obligations(module, node).empty())) {
+    const Scalar* value = module[node.operands[0]].fill();
+    return value != nullptr ? std::optional(*value) : std::nullopt;
+  }
+  if (!has(node.op, property::elementwise)) return std::nullopt;
+  std::vector<Scalar> operands;
+  for (const NodeId operand : node.operands) {
+    const Scalar* value = module[operand].fill();
+    if (value == nullptr) return std::nullopt;
+    operands.push_back(*value);
+  }
+  if (node.op == Op::check && !operands[1].as<bool>()) return std::nullopt;
+  return evaluate(node.op, node.type.dtype, operands);
+}
+
+std::optional<NodeId> fold(Rewriter& rewriter, const Node& node) {
+  const auto value = constant_value(rewriter.module(), node);
+  if (!value) return std::nullopt;
+  return rewriter.add({.op = Op::constant, .type = node.type, .values = {*value}});
+}
+
+}  // namespace
+
+Module fold_constants(const Module& module) { return Rewriter::rewrite(module, {.rule = fold}); }
+
+}  // namespace tracefuse::detail

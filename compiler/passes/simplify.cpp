@@ -1,0 +1,154 @@
+#include "simplify.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "rewriter.h"
+
+namespace tracefuse::detail {
+namespace {
+
+using Replacement = std::optional<NodeId>;
+
+class Simplifier {
+ public:
+  Simplifier(Rewriter& rewriter, const Node& node, bool fast_math) : rewriter_(rewriter), node_(node), fast_math_(fast_math) {}
+
+  Replacement run() {
+    if (has(node_.op, property::elementwise)) return arithmetic();
+    if (has(node_.op, property::view)) return view();
+    return node_.op == Op::gather ? gather() : lists();
+  }
+
+ private:
+  [[nodiscard]] NodeId id(std::size_t position) const { return node_.operands[position]; }
+  [[nodiscard]] const Node& operand(std::size_t position) const { return rewriter_.module()[id(position)]; }
+
+  [[nodiscard]] bool is(std::size_t position, const Scalar& value) const {
+    const Scalar* own = operand(position).fill();
+    return own != nullptr && *own == value.cast(own->dtype());
+  }
+
+  NodeId shaped(Op op, NodeId value, Shape shape) { return rewriter_.add({.op = op, .operands = {value}, .type = {.shape = std::move(shape)}}); }
+  NodeId fill(const Scalar& value, Shape shape) {
+    return rewriter_.add({.op = Op::constant, .type = {value.dtype(), std::move(shape)}, .values = {value}});
+  }
+
+  // The other operand, if one is `neutral`.
+  [[nodiscard]] Replacement beside(const Scalar& neutral) const {
+    if (is(1, neutral)) return id(0);
+    return has(node_.op, property::commutative) && is(0, neutral) ? Replacement(id(1)) : std::nullopt;
+  }
+
+  Replacement arithmetic() {
+    switch (node_.op) {
+      case Op::copy: return id(0);
+      case Op::cast: return operand(0).type.dtype == node_.type.dtype ? Replacement(id(0)) : std::nullopt;
+      case Op::check: return is(1, Scalar(true)) ? Replacement(id(0)) : std::nullopt;
+      case Op::where:
+        if (id(1) == id(2) || is(0, Scalar(true))) return id(1);
+        return is(0, Scalar(false)) ? Replacement(id(2)) : std::nullopt;
+      // Not 0.0, which would turn -0.0 into 0.0.
+      case Op::add: return beside(Scalar(-0.0));
+      case Op::subtract:
+      case Op::bitwise_xor: return beside(Scalar(0));
+      case Op::multiply: return beside(Scalar(1));
+      case Op::divide: return is(1, Scalar(1)) ? id(0) : by_reciprocal();
+      case Op::bitwise_or: return id(0) == id(1) ? id(0) : beside(Scalar(0));
+      case Op::bitwise_and: return id(0) == id(1) ? id(0) : beside(Scalar(-1));
+      case Op::negative:
+      case Op::invert: return operand(0).op == node_.op ? Replacement(operand(0).operands[0]) : std::nullopt;
+      default: return std::nullopt;
+    }
+  }
+
+  Replacement by_reciprocal() {
+    const Node divisor = operand(1);
+    const DType dtype = divisor.type.dtype;
+    if (!is_float(dtype)) return std::nullopt;
+    if (const Scalar* value = divisor.fill()) {
+      const Scalar reciprocal = Scalar(1 / value->as<double>()).cast(dtype);
+      int exponent = 0;
+      const bool is_power_of_two = std::abs(std::frexp(value->as<double>(), &exponent)) == 0.5;
+      if (!std::isnormal(reciprocal.as<float>()) || !(is_power_of_two || fast_math_)) return std::nullopt;
+      return rewriter_.add({.op = Op::multiply, .operands = {id(0), fill(reciprocal, divisor.type.shape)}});
+    }
+    if (!fast_math_ || divisor.op != Op::broadcast || operand(0).fill() != nullptr) return std::nullopt;
+    const NodeId one = fill(Scalar(1).cast(dtype), rewriter_.module().type(divisor.operands[0]).shape);
+    const NodeId reciprocal = rewriter_.add({.op = Op::divide, .operands = {one, divisor.operands[0]}});
+    return rewriter_.add({.op = Op::multiply, .operands = {id(0), shaped(Op::broadcast, reciprocal, divisor.type.shape)}});
+  }
+
+  Replacement view() {
+    const Node source = operand(0);
+    if (node_.op == Op::transpose) {
+      if (std::ranges::is_sorted(node_.integers)) return id(0);
+      if (source.op != Op::transpose) return std::nullopt;
+      std::vector<std::int64_t> axes = node_.integers;
+      for (std::int64_t& axis : axes) axis = source.integers[axis];
+      return rewriter_.add({.op = Op::transpose, .operands = source.operands, .integers = axes});
+    }
+    if (source.type.shape == node_.type.shape && obligations(rewriter_.module(), node_).empty()) return id(0);
+    const bool composes = (node_.op == Op::reshape || node_.op == Op::broadcast) && source.op == node_.op;
+    if (!composes || !obligations(rewriter_.module(), source).empty()) return std::nullopt;
+    return shaped(node_.op, source.operands[0], node_.type.shape);
+  }
+
+  Replacement gather() {
+    const Node source = operand(0);
+    const Node index = operand(1);
+    if (index.op == Op::positions) return id(0);
+    if (source.op == Op::positions) return id(1);
+    // Columns that are picked from twice then share one composed index.
+    if (source.op == Op::gather && source.type.role == ValueType::Role::numbers) {
+      const NodeId composed = rewriter_.add({.op = Op::gather, .operands = {source.operands[1], id(1)}});
+      return rewriter_.add({.op = Op::gather, .operands = {source.operands[0], composed}});
+    }
+    if (source.type.shape.size() != 1) return std::nullopt;
+    if (source.op == Op::broadcast && product(rewriter_[source.operands[0]].type.shape) == 1) {
+      return shaped(Op::broadcast, source.operands[0], index.type.shape);
+    }
+    if (index.op != Op::parents || rewriter_[index.operands[0]].op != Op::regular) return std::nullopt;
+    const Size rows = source.type.rows();
+    const Shape table{rows, rewriter_[index.operands[0]].sizes[0]};
+    return shaped(Op::reshape, shaped(Op::broadcast, shaped(Op::reshape, id(0), {rows, 1}), table), index.type.shape);
+  }
+
+  Replacement lists() {
+    switch (node_.op) {
+      case Op::slice_lists: {
+        const bool is_whole = operand(1).op == Op::positions && is(2, Scalar(0)) && is(3, Scalar::highest(DType::int64));
+        return is_whole ? Replacement(id(0)) : std::nullopt;
+      }
+      case Op::sliced_items:
+      case Op::match_lists:
+        if (id(0) != id(1)) return std::nullopt;
+        return rewriter_.add({.op = Op::positions, .type = {.shape = {operand(0).type.target}}});
+      case Op::counts: {
+        const Node axis = operand(0);
+        if (axis.op != Op::regular) return std::nullopt;
+        return shaped(Op::broadcast, rewriter_.add({.op = Op::size, .sizes = axis.sizes}), axis.type.shape);
+      }
+      case Op::reduce_lists: {
+        const Node axis = operand(1);
+        if (axis.op != Op::regular || finds_position(node_.reducer)) return std::nullopt;
+        const NodeId table = shaped(Op::reshape, id(0), {axis.type.rows(), axis.sizes[0]});
+        return rewriter_.add({.op = Op::reduce, .operands = {table}, .integers = {1}, .reducer = node_.reducer});
+      }
+      default: return std::nullopt;
+    }
+  }
+
+  Rewriter& rewriter_;
+  const Node& node_;
+  bool fast_math_;
+};
+
+}  // namespace
+
+Module simplify(const Module& module, bool fast_math) {
+  const auto rule = [&](Rewriter& rewriter, const Node& node) { return Simplifier(rewriter, node, fast_math).run(); };
+  return Rewriter::rewrite(module, {.rule = rule, .merge_equal_nodes = true});
+}
+
+}  // namespace tracefuse::detail

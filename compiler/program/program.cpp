@@ -1,0 +1,135 @@
+#include "tracefuse/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "variant.h"
+
+namespace tracefuse {
+namespace detail {
+namespace {
+
+// A loop over this few items is unrolled, which pays for a compilation only if the array is large.
+constexpr std::int64_t largest_specialised_size = 16;
+constexpr std::int64_t smallest_specialised_array = 1 << 16;
+
+}  // namespace
+
+/// Chooses, and on first need compiles, the variant for each call.
+class ProgramState {
+ public:
+  ProgramState(const Graph& graph, CompileOptions options, Tuning tuning)
+      : graph_(graph), binder_(graph), options_(std::move(options)), tuning_(std::move(tuning)) {
+    static_cast<void>(registry().candidates(options_.backend));  // refuses an unknown name now
+  }
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const Binder& binder() const { return binder_; }
+
+  const Variant& variant_for(const Binding& binding) {
+    Assumptions assumptions{{}, small_sizes(binding)};
+    for (std::size_t input = 0; input < binding.parts.size(); ++input) {
+      for (std::size_t part = 0; part < binding.parts[input].size(); ++part) {
+        const bool is_bound = binder_.needed()[input][part];
+        assumptions.layouts.push_back(is_bound ? Layout::of(binding.parts[input][part]) : usual_layout(input, part));
+      }
+    }
+    const std::scoped_lock lock(mutex_);
+    if (specialised_.empty()) specialised_ = assumptions.sizes;
+    if (!assumptions.sizes.empty() && assumptions.sizes != specialised_) small_sizes_vary_ = true;
+    if (small_sizes_vary_) assumptions.sizes.clear();
+    return find_or_compile(std::move(assumptions));
+  }
+
+  /// The one last run, or else the one for contiguous arguments of any size.
+  const Variant& current() {
+    const std::scoped_lock lock(mutex_);
+    if (last_ != nullptr) return *last_;
+    Assumptions assumptions;
+    for (std::size_t input = 0; input < binder_.needed().size(); ++input) {
+      for (std::size_t part = 0; part < binder_.needed()[input].size(); ++part) assumptions.layouts.push_back(usual_layout(input, part));
+    }
+    return find_or_compile(std::move(assumptions));
+  }
+
+ private:
+  [[nodiscard]] Layout usual_layout(std::size_t input, std::size_t part) const {
+    return {.stored = graph_.module().type(graph_.module().inputs[input].parts[part]).dtype};
+  }
+
+  // Empty unless some array is large. Then the short inner dimensions of all arrays, and short outer ones of large arrays.
+  [[nodiscard]] SizeValues small_sizes(const Binding& binding) const {
+    const auto is_large = [](const Buffer& buffer) { return buffer.count() >= smallest_specialised_array; };
+    SizeValues sizes;
+    if (std::ranges::none_of(binding.parts, [&](const auto& parts) { return std::ranges::any_of(parts, is_large); })) return sizes;
+    for (std::size_t input = 0; input < binding.parts.size(); ++input) {
+      const Type& type = graph_.module().inputs[input].type;
+      if (type.kind() != Kind::numpy) continue;
+      const Shape shape = type.shape();
+      const Buffer& buffer = binding.parts[input][0];
+      for (std::size_t axis = is_large(buffer) ? 0 : 1; axis < shape.size(); ++axis) {
+        const std::string* name = shape[axis].as_symbol();
+        if (name != nullptr && buffer.shape[axis] <= largest_specialised_size) sizes[*name] = buffer.shape[axis];
+      }
+    }
+    return sizes;
+  }
+
+  const Variant& find_or_compile(Assumptions assumptions) {
+    const auto found = std::ranges::find_if(variants_, [&](const auto& variant) { return variant->assumptions() == assumptions; });
+    last_ = found != variants_.end() ? found->get()
+                                     : variants_.emplace_back(std::make_unique<Variant>(graph_, std::move(assumptions), options_, tuning_)).get();
+    return *last_;
+  }
+
+  Graph graph_;
+  Binder binder_;
+  CompileOptions options_;
+  Tuning tuning_;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Variant>> variants_;
+  const Variant* last_ = nullptr;
+  SizeValues specialised_;
+  bool small_sizes_vary_ = false;
+};
+
+}  // namespace detail
+
+Program::Program(const Graph& graph, const CompileOptions& options, const detail::Tuning& tuning)
+    : state_(std::make_shared<detail::ProgramState>(graph, options, tuning)) {}
+
+Program compile(const Graph& graph, const CompileOptions& options) {
+  Program program(graph, options);
+  program.state_->current();
+  return program;
+}
+
+std::vector<Array> Program::run(std::span<const Array> arguments) const {
+  detail::Binding binding = state_->binder().bind(arguments);
+  if (const auto failure = state_->binder().failed_guard(binding)) detail::raise(failure->kind, failure->message);
+  const detail::Variant& variant = state_->variant_for(binding);
+  return variant.run(std::move(binding));
+}
+
+std::optional<std::vector<Array>> Program::try_run(std::span<const Array> arguments) const {
+  detail::Binding binding = state_->binder().bind(arguments);
+  if (state_->binder().failed_guard(binding)) return std::nullopt;
+  const detail::Variant& variant = state_->variant_for(binding);
+  return variant.run(std::move(binding));
+}
+
+Array Program::only_output(std::vector<Array> outputs) {
+  if (outputs.size() != 1) throw TypeError(fmt::format("the program has {} outputs; call `run` to get them all", outputs.size()));
+  return std::move(outputs[0]);
+}
+
+const Graph& Program::graph() const { return state_->graph(); }
+
+std::string Program::dump(std::string_view stage) const { return stage == "graph" ? graph().str() : state_->current().dump(stage); }
+
+std::string Program::explain() const { return state_->current().explain(); }
+
+}  // namespace tracefuse

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "../place/placement.h"
+#include "tracefuse/program.h"
+#include "tracefuse/runtime/binding.h"
+
+namespace tracefuse::detail {
+
+/// What the code for a call assumes beyond the graph's types.
+struct Assumptions {
+  /// For each part of each input.
+  std::vector<Layout> layouts;
+  SizeValues sizes;
+
+  friend bool operator==(const Assumptions&, const Assumptions&) = default;
+};
+
+/// A graph optimised, placed and compiled under one set of assumptions.
+class Variant {
+ public:
+  Variant(const Graph& graph, Assumptions assumptions, const CompileOptions& options, const Tuning& tuning);
+
+  [[nodiscard]] const Assumptions& assumptions() const { return assumptions_; }
+  [[nodiscard]] std::vector<Array> run(Binding binding) const;
+  [[nodiscard]] std::string dump(std::string_view stage) const;
+  [[nodiscard]] std::string explain() const;
+
+ private:
+  [[nodiscard]] std::optional<std::string> find_stage(std::string_view stage) const;
+  void write_stages(const Graph& graph, const std::string& folder) const;
+
+  Assumptions assumptions_;
+  std::shared_ptr<const Module> module_;
+  Placement placement_;
+  std::vector<std::unique_ptr<Executable>> executables_;
+};
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,162 @@
+#include "broadcasting.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lists.h"
+
+namespace tracefuse::detail {
+namespace {
+
+using Form = Columns::Form;
+
+// The size that `a` and `b` broadcast to. `subject` is only written out where it is needed.
+Size join(Recorder& recorder, const Size& a, const Size& b, const std::function<std::string()>& subject) {
+  if (a == 1) return b;
+  if (a == b || recorder.is_one(b)) return a;
+  if (recorder.is_one(a)) return b;
+  const bool differ_now = a.evaluate(recorder.example_sizes) != b.evaluate(recorder.example_sizes);
+  recorder.require_equal(a, b, {ErrorKind::value, fmt::format("cannot broadcast {} is {} and {}", subject(),
+                                                              differ_now ? recorder.describe(a) : a.str(),
+                                                              differ_now ? recorder.describe(b) : b.str())});
+  return b.constant() ? b : a;
+}
+
+bool is_all_regular(const Recorder& recorder, const Columns& columns) {
+  if (columns.is(Form::list) && !regular_size(recorder, columns.node)) return false;
+  return (!columns.is(Form::list) && !columns.is(Form::option)) || is_all_regular(recorder, columns.content());
+}
+
+void align_right(Recorder& recorder, std::vector<Value>& operands) {
+  int depth = 0;
+  for (const Value& operand : operands) depth = std::max(depth, operand.columns.depth());
+  for (Value& operand : operands) {
+    while (operand.length && operand.columns.depth() < depth) {
+      operand = Value::awkward(Columns::list(recorder.regular(1, *operand.length), operand.columns), 1);
+    }
+  }
+}
+
+Columns enter_options(Recorder& recorder, Level level, const LevelAction& action) {
+  std::optional<NodeId> present;
+  const auto both = [&](std::optional<NodeId> a, NodeId b) { return a && *a != b ? recorder.add(Op::bitwise_and, {*a, b}) : b; };
+  for (Columns& operand : level.operands) {
+    if (!operand.is(Form::option)) continue;
+    present = both(present, operand.node);
+    operand = Columns(operand.content());
+  }
+  level.reached = both(level.reached, present.value());
+  return Columns::option(recorder, *present, descend(recorder, level, action));
+}
+
+}  // namespace
+
+NodeId stretch(Recorder& recorder, NodeId node, const Shape& shape) {
+  Shape own = recorder.shape(node);
+  auto goal = shape.end() - std::ssize(own);
+  for (Size& size : own) {
+    size = size != *goal && recorder.is_one(size) ? 1 : *goal;
+    ++goal;
+  }
+  return recorder.view(Op::broadcast, recorder.view(Op::conform, node, own), shape);
+}
+
+std::vector<NodeId> broadcast_dense(Recorder& recorder, const std::vector<NodeId>& nodes) {
+  Shape shape;
+  for (const NodeId node : nodes) {
+    const Shape own = recorder.shape(node);
+    if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), 1);
+    for (std::size_t axis = shape.size() - own.size(), i = 0; axis < shape.size(); ++axis, ++i) {
+      shape[axis] = join(recorder, shape[axis], own[i], [&] {
+        std::vector<std::string> types;
+        for (const NodeId each : nodes) {
+          if (!recorder.shape(each).empty()) types.push_back(recorder.type(each).str());
+        }
+        return fmt::format("{}: axis {}", fmt::join(types, " with "), axis);
+      });
+    }
+  }
+  std::vector<NodeId> result(nodes.size());
+  std::ranges::transform(nodes, result.begin(), [&](NodeId node) { return stretch(recorder, node, shape); });
+  return result;
+}
+
+std::pair<NodeId, Level> enter_lists(Recorder& recorder, const Level& level, bool stretch_ones) {
+  std::vector<Columns> operands = level.operands;
+  std::optional<NodeId> var_axis;
+  std::optional<Size> size;
+  for (const Columns& operand : operands) {
+    if (operand.is(Form::list) && !var_axis && !regular_size(recorder, operand.node)) var_axis = operand.node;
+  }
+  for (const Columns& operand : operands) {
+    const auto own = operand.is(Form::list) && !var_axis ? regular_size(recorder, operand.node) : std::nullopt;
+    if (own) size = size ? join(recorder, *size, *own, [&] { return fmt::format("regular lists: axis {}", level.depth); }) : *own;
+  }
+  NodeId axis = var_axis ? *var_axis : recorder.regular(level.length, size.value());
+
+  // A regular list of one item is that item, repeated.
+  std::vector<bool> is_list;
+  bool must_match = false;
+  for (Columns& operand : operands) {
+    const auto own = operand.is(Form::list) ? regular_size(recorder, operand.node) : std::nullopt;
+    const bool repeats = stretch_ones && own && operand.node != axis && recorder.is_one(*own);
+    is_list.push_back(operand.is(Form::list) && !repeats);
+    if (repeats) operand = with_length(recorder, operand.content(), recorder.type(operand.node).target, level.length);
+    must_match = must_match || (var_axis && is_list.back() && operand.node != axis);
+  }
+  if (must_match && level.reached) {
+    const NodeId leading = axis;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (!is_list[i]) continue;
+      const bool leads = operands[i].node == leading;
+      operands[i] = emptied(recorder, operands[i], *level.reached);
+      if (leads) axis = operands[i].node;
+    }
+  }
+
+  Level inside{{}, recorder.type(axis).target, level.depth + 1};
+  const NodeId parents = recorder.add(Op::parents, {axis});
+  if (level.reached) inside.reached = recorder.add(Op::gather, {*level.reached, parents});
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Columns& operand = operands[i];
+    if (!is_list[i]) {
+      inside.operands.push_back(take(recorder, operand, parents));
+    } else if (operand.node == axis || !var_axis) {
+      inside.operands.push_back(with_length(recorder, operand.content(), recorder.type(operand.node).target, inside.length));
+    } else {
+      inside.operands.push_back(take(recorder, operand.content(), recorder.add(Op::match_lists, {axis, operand.node})));
+    }
+  }
+  return {axis, std::move(inside)};
+}
+
+Columns descend(Recorder& recorder, const Level& level, const LevelAction& action) {
+  if (auto result = action(level)) return *std::move(result);
+  const auto any_is = [&](Form form) { return std::ranges::count(level.operands, form, &Columns::form) > 0; };
+  if (any_is(Form::option)) return enter_options(recorder, level, action);
+  ensure(any_is(Form::list), "broadcasting ends at the innermost items");
+  const auto [axis, inside] = enter_lists(recorder, level);
+  return Columns::list(axis, descend(recorder, inside, action));
+}
+
+Value broadcast_lists(Recorder& recorder, const std::vector<Value>& operands, const LevelAction& action, bool like_numpy) {
+  std::vector<Value> arrays(operands.size());
+  std::ranges::transform(operands, arrays.begin(), [&](const Value& operand) { return to_awkward(recorder, operand); });
+  if (like_numpy && std::ranges::all_of(arrays, [&](const Value& array) { return is_all_regular(recorder, array.columns); })) {
+    align_right(recorder, arrays);
+  }
+
+  Level level{{}, 1};
+  for (const Value& array : arrays) {
+    if (array.length) level.length = join(recorder, level.length, *array.length, [] { return "arrays of different lengths: axis 0"; });
+  }
+  for (const Value& array : arrays) {
+    const bool fits = !array.length || *array.length == level.length;
+    level.operands.push_back(fits ? array.columns
+                                  : take(recorder, array.columns, stretch(recorder, recorder.positions(*array.length), {level.length})));
+  }
+  return Value::awkward(descend(recorder, level, action), level.length);
+}
+
+}  // namespace tracefuse::detail

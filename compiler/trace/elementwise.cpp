@@ -1,0 +1,227 @@
+#include "tracefuse/elementwise.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "broadcasting.h"
+#include "promotion.h"
+#include "tracefuse/structure.h"
+#include "ufuncs.h"
+
+namespace tracefuse {
+namespace detail {
+namespace {
+
+using Form = Columns::Form;
+using Formula = std::function<Expr(const std::vector<Expr>&, std::optional<NodeId> reached)>;
+
+bool any_awkward(const std::vector<Value>& operands) { return std::ranges::count(operands, Kind::awkward, &Value::kind) > 0; }
+
+Expr items_of(Recorder& recorder, const Columns& leaf, const Size& length) {
+  return {&recorder, recorder.view(Op::broadcast, leaf.node, {length})};
+}
+
+Value map_numbers(Recorder& recorder, const std::vector<Value>& operands, const Formula& formula) {
+  std::vector<Expr> numbers;
+  if (!any_awkward(operands)) {
+    std::vector<NodeId> nodes(operands.size());
+    std::ranges::transform(operands, nodes.begin(), [](const Value& operand) { return operand.columns.node; });
+    for (const NodeId node : broadcast_dense(recorder, nodes)) numbers.push_back({&recorder, node});
+    return Value::dense(formula(numbers, std::nullopt).id);
+  }
+  return broadcast_lists(recorder, operands, [&](const Level& level) -> std::optional<Columns> {
+    if (!std::ranges::all_of(level.operands, [](const Columns& each) { return each.is(Form::leaf); })) return std::nullopt;
+    for (const Columns& operand : level.operands) numbers.push_back(items_of(recorder, operand, level.length));
+    return Columns::leaf(formula(numbers, level.reached).id);
+  });
+}
+
+DType operand_dtype(const Recorder& recorder, Casting casting, const std::vector<Value>& operands) {
+  const DType common = common_dtype(recorder, operands);
+  const bool needs_integers = casting == Casting::bits || casting == Casting::shift;
+  if ((needs_integers && is_float(common)) || (casting == Casting::no_bool && common == DType::bool_)) {
+    recorder.fail(ErrorKind::type, fmt::format("is not defined for {}", to_string(common)));
+  }
+  switch (casting) {
+    case Casting::numeric:
+    case Casting::shift: return common == DType::bool_ ? DType::int8 : common;
+    case Casting::floating: return float_dtype(recorder, operands);
+    case Casting::true_divide: return is_float(common) ? common : DType::float64;
+    case Casting::float64: return DType::float64;
+    case Casting::logical: return DType::bool_;
+    default: return common;
+  }
+}
+
+// In a comparison an integer need not fit the array's dtype, so only a literal that does fit is narrowed.
+void widen_compared_integers(const Recorder& recorder, std::vector<Value>& operands) {
+  if (!std::ranges::all_of(operands, [&](const Value& operand) { return is_integer(dtype_of(recorder, operand)); })) return;
+  const DType common = common_dtype(recorder, operands);
+  for (Value& operand : operands) {
+    if (operand.kind != Kind::python) continue;
+    const Scalar* literal = recorder.module[operand.columns.node].fill();
+    if (literal == nullptr || literal->cast(common).as<double>() != literal->as<double>()) operand.kind = Kind::numpy;
+  }
+}
+
+Value apply_ufunc(Recorder& recorder, const Ufunc& ufunc, std::vector<Value> operands) {
+  const bool compares = ufunc.casting == Casting::compare;
+  if (compares) widen_compared_integers(recorder, operands);
+  const DType dtype = operand_dtype(recorder, ufunc.casting, operands);
+  const bool mixes_signs = compares && is_float(dtype) && is_integer(dtype_of(recorder, operands[0])) &&
+                           is_integer(dtype_of(recorder, operands[1]));
+  for (Value& operand : operands) {
+    if (operand.kind == Kind::python) operand = settle(recorder, operand, dtype);
+  }
+  const bool needs_natural_exponent = ufunc.name == "power" && is_signed(dtype);
+  return map_numbers(recorder, operands, [&](const std::vector<Expr>& numbers, std::optional<NodeId> reached) {
+    if (mixes_signs) return ufunc.compose(numbers[0], numbers[1]);
+    Expr last = numbers.back().to(dtype);
+    if (needs_natural_exponent) {
+      const Expr allowed = reached ? ~Expr{&recorder, *reached} | (last >= 0) : last >= 0;
+      last.id = recorder.require(allowed.id, {ErrorKind::value, "integers to negative integer powers are not allowed"}, last.id);
+    }
+    return ufunc.compose(numbers.front().to(dtype), last);
+  });
+}
+
+// NumPy computes squares, square roots and reciprocals exactly. Cubes and fourth powers as products are within
+// two roundings, and far faster. Only being one of these exponents is guarded, so all others share one program.
+std::optional<Value> special_power(Recorder& recorder, const std::vector<Value>& operands) {
+  const Expr exponent{&recorder, operands[1].columns.node};
+  if (operands[1].kind == Kind::awkward || !recorder.is_guardable(exponent.id) || !recorder.example(exponent.id)) return std::nullopt;
+  const DType dtype = operand_dtype(recorder, Casting::numeric, operands);
+  const bool is_literal = recorder.module[exponent.id].op == Op::constant;
+  if (!is_literal && !is_float(dtype)) return std::nullopt;
+  for (const double special : {2.0, 0.5, -1.0, 3.0, 4.0}) {
+    if ((special < 1 && !is_float(dtype)) || (special > 2 && !is_literal)) continue;
+    if (is_literal ? recorder.example(exponent.id)->as<double>() != special
+                   : !recorder.guarded_value((exponent.to(DType::float64) == special).id).as<bool>()) {
+      continue;
+    }
+    return map_numbers(recorder, {operands[0]}, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+      const Expr x = numbers[0].to(dtype);
+      if (special < 1) return special > 0 ? x.apply(Op::sqrt) : x.like(1) / x;
+      const Expr square = x * x;
+      if (special == 2) return square;
+      return square * (special == 3 ? x : square);
+    });
+  }
+  return std::nullopt;
+}
+
+// Unlike a ufunc, `where` gives None only if the condition or the chosen item is None.
+Columns choose_items(Recorder& recorder, const Level& level, DType dtype) {
+  const auto numbers = [&](std::size_t i) { return items_of(recorder, level.operands[i].without_option(), level.length); };
+  const auto present = [&](std::size_t i) {
+    const Columns& operand = level.operands[i];
+    return Expr{&recorder, operand.is(Form::option) ? operand.node : recorder.fill(Scalar(true), {level.length})};
+  };
+  const Expr condition = numbers(0).to(DType::bool_);
+  Columns chosen = Columns::leaf(condition.select(numbers(1).to(dtype), numbers(2).to(dtype)).id);
+  if (std::ranges::count(level.operands, Form::option, &Columns::form) == 0) return chosen;
+  return Columns::option(recorder, (present(0) & condition.select(present(1), present(2))).id, chosen);
+}
+
+Value where_in_lists(Recorder& recorder, const std::vector<Value>& operands) {
+  const DType dtype = promote(dtype_of(recorder, operands[1]), dtype_of(recorder, operands[2]));
+  return broadcast_lists(recorder, operands, [&](const Level& level) -> std::optional<Columns> {
+    if (std::ranges::all_of(level.operands, [](const Columns& each) { return each.depth() == 0; })) {
+      return choose_items(recorder, level, dtype);
+    }
+    if (level.operands[1].is(Form::option) || level.operands[2].is(Form::option)) {
+      recorder.fail(ErrorKind::unsupported, "choosing between whole lists that may be None is not compiled");
+    }
+    return std::nullopt;
+  });
+}
+
+// Converts every number, through lists and records.
+Columns cast_leaves(Recorder& recorder, Columns columns, DType dtype) {
+  if (columns.is(Form::leaf)) {
+    const bool same = recorder.dtype(columns.node) == dtype;
+    columns.node = same ? recorder.add(Op::copy, {columns.node}) : recorder.cast(columns.node, dtype);
+  }
+  for (Columns& content : columns.contents) content = cast_leaves(recorder, content, dtype);
+  return columns;
+}
+
+std::vector<Value> read_all(const Call& call, const std::vector<Operand>& operands) {
+  std::vector<Value> values(operands.size());
+  std::ranges::transform(operands, values.begin(), [&](const Operand& operand) { return call.read(operand); });
+  return values;
+}
+
+}  // namespace
+
+TypeTracer as_python_scalar(const Operand& number) {
+  const Call call("scalar", {number});
+  return call.result({Kind::python, Columns::leaf(call.read_dense(number))});
+}
+
+TypeTracer as_python_scalar(const Size& size, const TypeTracer& member) {
+  const Call call("shape", {member});
+  return call.result(call.read(size));
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+std::vector<std::string_view> ufunc_names() {
+  std::vector<std::string_view> names(ufuncs().size());
+  std::ranges::transform(ufuncs(), names.begin(), &Ufunc::name);
+  return names;
+}
+
+TypeTracer ufunc(std::string_view name, const std::vector<Operand>& operands) {
+  const Call call(name, operands);
+  Recorder& recorder = call.recorder();
+  const auto found = std::ranges::find(ufuncs(), name, &Ufunc::name);
+  if (found == ufuncs().end()) recorder.fail(ErrorKind::unsupported, "is not compiled; call it outside the compiled function");
+  if (operands.size() != found->arity) recorder.fail(ErrorKind::type, fmt::format("takes {} operands", found->arity));
+  const std::vector<Value> values = read_all(call, operands);
+  if (name == "power") {
+    if (auto special = special_power(recorder, values)) return call.result(*std::move(special));
+  }
+  return call.result(apply_ufunc(recorder, *found, values));
+}
+
+TypeTracer where(const Operand& condition, const Operand& chosen, const Operand& otherwise) {
+  const std::vector<Operand> operands{condition, chosen, otherwise};
+  const Call call("where", operands);
+  Recorder& recorder = call.recorder();
+  std::vector<Value> values = read_all(call, operands);
+  dtype_of(recorder, values[0]);
+  if (any_awkward(values)) return call.result(where_in_lists(recorder, values));
+  const DType dtype = common_dtype(recorder, {values[1], values[2]});
+  return call.result(map_numbers(recorder, values, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+    return numbers[0].to(DType::bool_).select(numbers[1].to(dtype), numbers[2].to(dtype));
+  }));
+}
+
+TypeTracer astype(const Operand& x, DType dtype) {
+  const Call call("astype", {x});
+  Value value = call.read(x);
+  if (value.kind == Kind::python) return call.result(settle(call.recorder(), value, dtype));
+  value.columns = cast_leaves(call.recorder(), value.columns, dtype);
+  return call.result(std::move(value));
+}
+
+TypeTracer round(const Operand& x, int decimals) {
+  const Call call("round", {x});
+  const Value value = call.read(x);
+  const DType dtype = dtype_of(call.recorder(), value);
+  if (dtype == DType::bool_) call.recorder().fail(ErrorKind::unsupported, "NumPy gives float16 for booleans, which is not compiled");
+  const double scale = std::pow(10.0, std::abs(decimals));
+  return call.result(map_numbers(call.recorder(), {value}, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+    if (!is_float(dtype) && decimals >= 0) return numbers[0].apply(Op::copy);
+    const Expr real = is_float(dtype) ? numbers[0] : numbers[0].to(DType::float64);
+    if (decimals == 0) return real.apply(Op::rint);
+    return (decimals > 0 ? (real * scale).apply(Op::rint) / scale : (real / scale).apply(Op::rint) * scale).to(dtype);
+  }));
+}
+
+}  // namespace tracefuse

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "recorder.h"
+
+namespace tracefuse::detail {
+
+/// A node with operators, so that composed ops read as formulas. Operands agree in dtype and shape, and a
+/// literal takes those of the other operand.
+struct Expr {
+  Recorder* recorder = nullptr;
+  NodeId id = 0;
+
+  [[nodiscard]] DType dtype() const { return recorder->dtype(id); }
+  [[nodiscard]] Expr like(const Scalar& value) const { return {recorder, recorder->fill(value.cast(dtype()), recorder->shape(id))}; }
+  [[nodiscard]] Expr like(double value) const { return like(Scalar(value)); }
+  [[nodiscard]] Expr to(DType other) const { return {recorder, recorder->cast(id, other)}; }
+  [[nodiscard]] Expr apply(Op op) const { return {recorder, recorder->add(op, {id})}; }
+  [[nodiscard]] Expr apply(Op op, Expr other) const { return {recorder, recorder->add(op, {id, other.id})}; }
+  [[nodiscard]] Expr select(Expr chosen, Expr otherwise) const {
+    return {recorder, recorder->add(Op::where, {id, chosen.id, otherwise.id})};
+  }
+};
+
+#define TRACEFUSE_OPERATOR(spelling, op, left, right)                        \
+  inline Expr spelling(Expr a, Expr b) { return (left).apply(Op::op, right); } \
+  inline Expr spelling(Expr a, double b) { return spelling(a, a.like(b)); }
+
+TRACEFUSE_OPERATOR(operator+, add, a, b)
+TRACEFUSE_OPERATOR(operator-, subtract, a, b)
+TRACEFUSE_OPERATOR(operator*, multiply, a, b)
+TRACEFUSE_OPERATOR(operator/, divide, a, b)
+TRACEFUSE_OPERATOR(operator&, bitwise_and, a, b)
+TRACEFUSE_OPERATOR(operator|, bitwise_or, a, b)
+TRACEFUSE_OPERATOR(operator==, equal, a, b)
+TRACEFUSE_OPERATOR(operator!=, not_equal, a, b)
+TRACEFUSE_OPERATOR(operator<, less, a, b)
+TRACEFUSE_OPERATOR(operator<=, less_equal, a, b)
+TRACEFUSE_OPERATOR(operator>, less, b, a)
+TRACEFUSE_OPERATOR(operator>=, less_equal, b, a)
+
+#undef TRACEFUSE_OPERATOR
+
+inline Expr operator~(Expr a) { return a.apply(Op::invert); }
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tracefuse/ir/interner.h"
+#include "tracefuse/trace.h"
+
+namespace tracefuse::detail {
+
+/// Builds the graph of one trace, and knows which numbers the caller's sizes and scalars determine.
+class Recorder {
+ public:
+  NodeId add(Node node);
+  NodeId add(Op op, std::vector<NodeId> operands) { return add({.op = op, .operands = std::move(operands)}); }
+  NodeId input(ValueType type, bool is_guardable = false, std::optional<Scalar> example = std::nullopt);
+  /// An op that counts its items under a new symbol.
+  NodeId make_lists(Op op, std::vector<NodeId> operands, std::vector<std::int64_t> integers = {});
+
+  NodeId fill(const Scalar& value, const Shape& shape = {});
+  NodeId number(const Size& size);
+  NodeId positions(const Size& length);
+  NodeId regular(const Size& rows, const Size& size);
+  /// These add no node where nothing would change.
+  NodeId cast(NodeId value, DType dtype);
+  NodeId view(Op op, NodeId value, const Shape& shape);
+
+  /// By value, since adding a node moves the others.
+  [[nodiscard]] ValueType type(NodeId id) const { return module.type(id); }
+  [[nodiscard]] DType dtype(NodeId id) const { return module.type(id).dtype; }
+  [[nodiscard]] Shape shape(NodeId id) const { return module.type(id).shape; }
+
+  /// A symbol that is not in use, named after `stem`.
+  Size new_symbol(const std::string& stem);
+
+  [[nodiscard]] std::optional<Scalar> example(NodeId id) const { return examples_[id]; }
+  [[nodiscard]] bool is_guardable(NodeId id) const { return guardable_[id]; }
+  /// The example's value, with a guard that the number keeps it.
+  Scalar guarded_value(NodeId id);
+  /// Passes `value` on if `holds`, and fails otherwise: now if that is known, else before a call, else in it.
+  NodeId require(NodeId holds, const Failure& failure, NodeId value);
+  /// Guards that two sizes are equal, if that can be known before a call. A `conform` checks the rest.
+  void require_equal(const Size& a, const Size& b, const Failure& failure);
+  /// Whether a size is 1, or is so in the example and can be guarded.
+  bool is_one(const Size& size);
+  /// The size with its example's value, for messages.
+  [[nodiscard]] std::string describe(const Size& size) const;
+
+  [[noreturn]] void fail(ErrorKind kind, const std::string& message) const;
+
+  Module module;
+  std::set<std::string> symbols;
+  SizeValues example_sizes;
+  Locator locator;
+  /// The user's call that is being recorded.
+  std::shared_ptr<const Origin> origin;
+  bool is_finished = false;
+
+ private:
+  void guard(NodeId id, const Scalar& expected, const Failure& failure);
+
+  Interner interner_;
+  std::vector<std::optional<Scalar>> examples_;
+  std::vector<bool> guardable_;
+  std::set<NodeId> guarded_;
+  std::map<std::string, int> next_suffix_;
+};
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,71 @@
+// NumPy's functions that only rearrange a dense array.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "broadcasting.h"
+#include "tracefuse/structure.h"
+
+namespace tracefuse {
+
+using namespace detail;
+
+TypeTracer transpose(const Operand& x, const std::optional<std::vector<int>>& axes) {
+  const Call call("transpose", {x});
+  Recorder& recorder = call.recorder();
+  const NodeId node = call.read_dense(x);
+  const int ndim = static_cast<int>(recorder.shape(node).size());
+  std::vector<std::int64_t> reversed(ndim);
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  std::vector<std::int64_t> order = axes ? std::vector<std::int64_t>() : reversed;
+  for (const int axis : axes.value_or(std::vector<int>())) order.push_back(resolve_axis(recorder, axis, ndim));
+  if (!std::ranges::is_permutation(order, reversed)) {
+    recorder.fail(ErrorKind::value, fmt::format("the axes must name each of the {} dimensions once", ndim));
+  }
+  return call.view(x, recorder.add({.op = Op::transpose, .operands = {node}, .integers = order}));
+}
+
+TypeTracer reshape(const Operand& x, const Shape& shape) {
+  const Call call("reshape", {x});
+  Recorder& recorder = call.recorder();
+  const NodeId node = call.read_dense(x);
+  const Size total = product(recorder.shape(node));
+  const auto is_negative = [](const Size& size) { return size.constant().value_or(0) < 0; };
+  if (std::ranges::count_if(shape, is_negative) > 1) recorder.fail(ErrorKind::value, "only one size may be left open");
+
+  Shape resolved = shape;
+  if (const auto open = std::ranges::find_if(resolved, is_negative); open != resolved.end()) {
+    *open = 1;
+    const Size others = product(resolved);
+    const NodeId determined = recorder.add(Op::not_equal, {recorder.number(others), recorder.number(0)});
+    if (recorder.is_guardable(determined)) {
+      recorder.require(determined, {ErrorKind::value, "a size cannot be left open beside a size of 0"}, node);
+    }
+    *open = Size::floor_divide(total, others);
+  }
+  recorder.require_equal(total, product(resolved),
+                         {ErrorKind::value, fmt::format("cannot reshape {} into {}: the numbers of items differ",
+                                                        recorder.type(node).str(), Type::dense(shape, recorder.dtype(node)).str())});
+  return call.view(x, recorder.view(Op::reshape, node, resolved));
+}
+
+TypeTracer broadcast_to(const Operand& x, const Shape& shape) {
+  const Call call("broadcast_to", {x});
+  Recorder& recorder = call.recorder();
+  const NodeId node = call.read_dense(x);
+  const Shape own = recorder.shape(node);
+  const Failure failure{ErrorKind::value, fmt::format("cannot broadcast {} to {}", recorder.type(node).str(),
+                                                      Type::dense(shape, recorder.dtype(node)).str())};
+  const bool has_negative = std::ranges::any_of(shape, [](const Size& size) { return size.constant().value_or(0) < 0; });
+  if (own.size() > shape.size() || has_negative) recorder.fail(failure.kind, failure.message);
+  auto goal = shape.end() - std::ssize(own);
+  for (const Size& size : own) {
+    if (size != *goal && !recorder.is_one(size)) recorder.require_equal(size, *goal, failure);
+    ++goal;
+  }
+  return call.view(x, stretch(recorder, node, shape));
+}
+
+}  // namespace tracefuse

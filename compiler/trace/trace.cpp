@@ -1,0 +1,159 @@
+#include "tracefuse/trace.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "../passes/dead_code.h"
+#include "tracefuse/runtime/stats.h"
+#include "value.h"
+
+namespace tracefuse {
+namespace detail {
+namespace {
+
+using Form = Columns::Form;
+
+Columns make_input(Recorder& recorder, const Type& type, const Size& length, std::vector<NodeId>& parts) {
+  const auto part = [&](NodeId id) { return parts.emplace_back(id); };
+  switch (type.form()) {
+    case Type::Form::number: return Columns::leaf(part(recorder.input({type.dtype(), {length}})));
+    case Type::Form::opaque: return {.form = Form::opaque, .name = type.name()};
+    case Type::Form::regular: {
+      const NodeId axis = recorder.regular(length, type.size());
+      return Columns::list(axis, make_input(recorder, type.content(), length * type.size(), parts));
+    }
+    case Type::Form::var: {
+      const Size items = recorder.new_symbol("items");
+      const NodeId raw = recorder.input({DType::int64, {length + 1}});
+      const NodeId axis = part(recorder.add({.op = Op::offsets, .operands = {raw}, .type = {.target = items}}));
+      return Columns::list(axis, make_input(recorder, type.content(), items, parts));
+    }
+    case Type::Form::option: {
+      const NodeId present = part(recorder.input({DType::bool_, {length}}));
+      return Columns::option(recorder, present, make_input(recorder, type.content(), length, parts));
+    }
+    case Type::Form::record: break;
+  }
+  Columns record{.form = Form::record, .fields = type.fields(), .name = type.name()};
+  for (const Type& content : type.contents()) record.contents.push_back(make_input(recorder, content, length, parts));
+  return record;
+}
+
+Value declare_input(Recorder& recorder, const std::string& name, const Type& type, const std::optional<Scalar>& number) {
+  recorder.origin = std::make_shared<const Origin>(Origin{"", 0, "argument " + name});
+  Port port{name, type, {}};
+  Value value;
+  if (type.kind() != Kind::awkward) {
+    port.parts = {recorder.input({type.dtype(), type.shape()}, number || type.kind() == Kind::python, number)};
+    value = {type.kind(), Columns::leaf(port.parts[0])};
+  } else if (type.form() == Type::Form::regular) {
+    value = Value::awkward(make_input(recorder, type.content(), type.size(), port.parts), type.size());
+  } else {
+    recorder.fail(ErrorKind::type, fmt::format("{0} is the type of one item; give it a length, as in n * {0}", type.str()));
+  }
+  recorder.module.inputs.push_back(std::move(port));
+  recorder.origin.reset();
+  return value;
+}
+
+// Awkward's inner dimensions are part of an array's type, so only its length becomes a symbol.
+Type generalise(Recorder& recorder, const Type& example) {
+  const auto symbol_for = [&](const Size& size) -> Size {
+    if (size == 1) return 1;
+    Size symbol = recorder.new_symbol("n");
+    recorder.example_sizes[*symbol.as_symbol()] = size.constant_term();
+    return symbol;
+  };
+  if (example.kind() != Kind::awkward || example.form() != Type::Form::regular) return example.map_sizes(symbol_for);
+  return Type::regular(symbol_for(example.size()), example.content()).with_kind(Kind::awkward);
+}
+
+void collect_parts(const Recorder& recorder, const Columns& columns, std::vector<NodeId>& parts) {
+  if (columns.is(Form::opaque)) {
+    throw UnsupportedError(fmt::format("a result holds {}, which cannot be returned; pick the fields that you need", columns.name));
+  }
+  const bool is_regular = columns.is(Form::list) && regular_size(recorder, columns.node);
+  if (!columns.is(Form::record) && !is_regular) parts.push_back(columns.node);
+  for (const Columns& content : columns.contents) collect_parts(recorder, content, parts);
+}
+
+}  // namespace
+}  // namespace detail
+
+Input Input::like(const Array& example, std::string name) {
+  Input input(std::move(name), example.type());
+  input.is_example_ = true;
+  if (example.type().form() == Type::Form::number) {
+    input.number_ = Scalar::load(example.type().dtype(), detail::packed_copy(example.parts()[0]).data);
+  }
+  return input;
+}
+
+Trace::Trace(const std::vector<Input>& inputs, detail::Locator locator) : recorder_(std::make_shared<detail::Recorder>()) {
+  detail::count(detail::Counter::traces);
+  recorder_->locator = std::move(locator);
+  for (const Input& input : inputs) {
+    for (const std::string& name : input.type_.symbols()) recorder_->symbols.insert(name);
+  }
+  for (const Input& input : inputs) {
+    const std::string name = input.name_.empty() ? fmt::format("arg{}", inputs_.size()) : input.name_;
+    const Type type = input.is_example_ ? detail::generalise(*recorder_, input.type_) : input.type_;
+    const detail::Variable variable{recorder_, detail::declare_input(*recorder_, name, type, input.number_)};
+    inputs_.push_back(detail::Access::tracer({std::make_shared<detail::Variable>(variable), {}}));
+  }
+}
+
+TypeTracer Trace::constant(const Array& values) const {
+  const Type& type = values.type();
+  if (type.kind() == Kind::awkward) throw UnsupportedError("only dense arrays can be constants; pass this one as an argument");
+  const Buffer packed = detail::packed_copy(values.parts()[0]);
+  detail::Node node{.op = detail::Op::constant, .type = {type.dtype(), type.shape()}};
+  for (std::int64_t i = 0; i < packed.count(); ++i) {
+    node.values.push_back(Scalar::load(packed.dtype, static_cast<const char*>(packed.data) + (i * item_size(packed.dtype))));
+  }
+  if (std::ranges::adjacent_find(node.values, std::not_equal_to()) == node.values.end()) node.values.resize(1, Scalar().cast(packed.dtype));
+  const detail::Variable variable{recorder_, {type.kind(), detail::Columns::leaf(recorder_->add(std::move(node)))}};
+  return detail::Access::tracer({std::make_shared<detail::Variable>(variable), {}});
+}
+
+Graph Trace::finish(std::span<const TypeTracer> outputs, detail::Nesting arguments, detail::Nesting returns) {
+  if (recorder_->is_finished) throw ValueError("this trace is already finished");
+  std::vector<detail::Port> ports;
+  for (const TypeTracer& output : outputs) {
+    if (detail::Access::view(output).base->recorder != recorder_) throw ValueError("a result is a tracer of another trace");
+    const detail::Value value = detail::value_of(output);
+    ports.push_back({fmt::format("out{}", ports.size()), detail::type_of(*recorder_, value), {}});
+    detail::collect_parts(*recorder_, value.columns, ports.back().parts);
+  }
+  recorder_->is_finished = true;
+  recorder_->locator = nullptr;
+  detail::Module module = recorder_->module;
+  module.outputs = std::move(ports);
+  module.arguments = std::move(arguments);
+  module.returns = std::move(returns);
+  return Graph(detail::without_dead_code(module));
+}
+
+Scalar guarded_value(const Operand& number, std::string_view purpose) {
+  const detail::Call call(purpose, {number});
+  return call.recorder().guarded_value(call.read(number).columns.innermost().node);
+}
+
+Type TypeTracer::type() const { return detail::type_of(*view_->base->recorder, detail::value_of(*this)); }
+
+Kind TypeTracer::kind() const { return view_->base->current.kind; }
+
+int TypeTracer::ndim() const {
+  const detail::Value value = detail::value_of(*this);
+  return value.length ? 1 + value.columns.depth() : static_cast<int>(view_->base->recorder->shape(value.columns.node).size());
+}
+
+std::vector<std::string> TypeTracer::fields() const {
+  const detail::Columns& record = view_->base->current.columns.innermost();
+  std::vector<std::string> names = record.fields;
+  while (names.size() < record.contents.size()) names.push_back(std::to_string(names.size()));
+  return names;
+}
+
+}  // namespace tracefuse

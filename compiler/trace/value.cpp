@@ -1,0 +1,180 @@
+#include "value.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tracefuse::detail {
+namespace {
+
+using Form = Columns::Form;
+
+Type item_type(const Recorder& recorder, const Columns& columns) {
+  std::vector<Type> contents(columns.contents.size());
+  std::ranges::transform(columns.contents, contents.begin(), [&](const Columns& each) { return item_type(recorder, each); });
+  switch (columns.form) {
+    case Form::leaf: return recorder.dtype(columns.node);
+    case Form::option: return Type::option(contents[0]);
+    case Form::record: return Type::record(columns.fields, contents, columns.name);
+    case Form::opaque: return Type::opaque(columns.name);
+    case Form::list: break;
+  }
+  const auto size = regular_size(recorder, columns.node);
+  return size ? Type::regular(*size, contents[0]) : Type::var(contents[0]);
+}
+
+// Literals take the widest dtype of their kind, like Python's.
+Scalar widen(const Scalar& literal) {
+  if (is_float(literal.dtype())) return literal.cast(DType::float64);
+  const bool keeps_dtype = literal.dtype() == DType::bool_ || (is_unsigned(literal.dtype()) && literal.as<std::int64_t>() < 0);
+  return keeps_dtype ? literal : literal.cast(DType::int64);
+}
+
+}  // namespace
+
+Columns Columns::option(Recorder& recorder, NodeId present, Columns content) {
+  if (!content.is(Form::option)) return {Form::option, present, {std::move(content)}};
+  if (content.node != present) content.node = recorder.add(Op::bitwise_and, {present, content.node});
+  return content;
+}
+
+int Columns::depth() const {
+  if (is(Form::list)) return 1 + content().depth();
+  return is(Form::option) ? content().depth() : 0;
+}
+
+std::optional<Size> regular_size(const Recorder& recorder, NodeId axis) {
+  const Node& node = recorder.module[axis];
+  return node.op == Op::regular ? std::optional(node.sizes[0]) : std::nullopt;
+}
+
+Type type_of(const Recorder& recorder, const Value& value) {
+  if (value.kind != Kind::awkward) {
+    return Type::dense(recorder.shape(value.columns.node), recorder.dtype(value.columns.node)).with_kind(value.kind);
+  }
+  const Type item = item_type(recorder, value.columns);
+  return value.length ? Type::regular(*value.length, item).with_kind(Kind::awkward) : item;
+}
+
+DType dtype_of(const Recorder& recorder, const Value& value) {
+  const Columns& innermost = value.columns.innermost();
+  if (innermost.is(Form::record)) {
+    recorder.fail(ErrorKind::type, fmt::format("cannot compute on the records of {}; pick a field", type_of(recorder, value).str()));
+  }
+  if (innermost.is(Form::opaque)) {
+    recorder.fail(ErrorKind::unsupported, fmt::format("cannot compute on {}; do this step outside the compiled function", innermost.name));
+  }
+  return recorder.dtype(innermost.node);
+}
+
+Value regular_lists(Recorder& recorder, Columns items, const Shape& shape) {
+  for (std::size_t axis = shape.size(); axis-- > 1;) {
+    items = Columns::list(recorder.regular(product(std::span(shape).first(axis)), shape[axis]), std::move(items));
+  }
+  return Value::awkward(std::move(items), shape[0]);
+}
+
+Value to_awkward(Recorder& recorder, const Value& value) {
+  if (value.kind == Kind::awkward) return value;
+  const Shape shape = recorder.shape(value.columns.node);
+  if (shape.empty()) return value;
+  return regular_lists(recorder, Columns::leaf(recorder.view(Op::reshape, value.columns.node, {product(shape)})), shape);
+}
+
+std::optional<NodeId> to_dense(Recorder& recorder, const Value& value) {
+  if (!value.length) return value.columns.node;
+  Shape shape{*value.length};
+  const Columns* columns = &value.columns;
+  for (; columns->is(Form::list); columns = &columns->content()) {
+    const auto size = regular_size(recorder, columns->node);
+    if (!size) return std::nullopt;
+    shape.push_back(*size);
+  }
+  return columns->is(Form::leaf) ? std::optional(recorder.view(Op::reshape, columns->node, shape)) : std::nullopt;
+}
+
+Value value_of(const TypeTracer& tracer) {
+  const View& view = Access::view(tracer);
+  Value value = view.base->current;
+  for (Node step : view.steps) {
+    step.operands = {value.columns.node};
+    value.columns.node = view.base->recorder->add(std::move(step));
+  }
+  return value;
+}
+
+Call::Call(std::string_view function, const std::vector<Operand>& operands) {
+  for (const Operand& operand : operands) {
+    const auto* tracer = std::get_if<TypeTracer>(&Access::value(operand));
+    if (tracer == nullptr) continue;
+    const auto& recorder = Access::view(*tracer).base->recorder;
+    if (recorder->is_finished || (recorder_ && recorder_ != recorder)) {
+      throw ValueError(fmt::format("{}: a tracer is used outside the trace that made it; return it from the traced "
+                                   "function, or pass it as an argument", function));
+    }
+    recorder_ = recorder;
+  }
+  if (!recorder_) throw TypeError(fmt::format("{}: one operand at least must be a tracer", function));
+  if (recorder_->origin) return;
+
+  const Operand::Where where = Access::where(operands[0]);
+  Origin origin = recorder_->locator ? recorder_->locator() : Origin{where.file_name(), static_cast<int>(where.line()), {}};
+  if (origin.function.empty()) origin.function = function;
+  recorder_->origin = std::make_shared<const Origin>(std::move(origin));
+  is_outermost_ = true;
+}
+
+Call::~Call() {
+  if (is_outermost_) recorder_->origin.reset();
+}
+
+Value Call::read(const Operand& operand) const {
+  if (const auto* literal = std::get_if<Scalar>(&Access::value(operand))) {
+    return {Kind::python, Columns::leaf(recorder_->fill(widen(*literal)))};
+  }
+  if (const auto* size = std::get_if<Size>(&Access::value(operand))) return {Kind::python, Columns::leaf(recorder_->number(*size))};
+  Value value = value_of(std::get<TypeTracer>(Access::value(operand)));
+  if (value.kind != Kind::awkward || value.length) return value;
+  const Failure failure{ErrorKind::type, "an operand is None, because it reduces an empty array"};
+  return Value::dense(recorder_->require(value.columns.node, failure, value.columns.content().node));
+}
+
+Value Call::read_awkward(const Operand& operand) const {
+  Value value = to_awkward(*recorder_, read(operand));
+  if (!value.length) recorder_->fail(ErrorKind::type, "needs an array, not a single number");
+  return value;
+}
+
+NodeId Call::read_dense(const Operand& operand) const {
+  const Value value = read(operand);
+  if (value.kind == Kind::awkward) {
+    recorder_->fail(ErrorKind::unsupported, fmt::format("is compiled for NumPy arrays only, and this is the Awkward array {}",
+                                                        type_of(*recorder_, value).str()));
+  }
+  return value.columns.node;
+}
+
+TypeTracer Call::result(Value value) const {
+  return Access::tracer({std::make_shared<Variable>(Variable{recorder_, std::move(value)}), {}});
+}
+
+TypeTracer Call::view(const Operand& source, NodeId viewed) const {
+  View view = Access::view(std::get<TypeTracer>(Access::value(source)));
+  if (view.base->current.kind != Kind::numpy) return result(Value::dense(viewed));
+  const auto earlier = static_cast<std::ptrdiff_t>(view.steps.size());
+  const NodeId from = read_dense(source);
+  for (NodeId id = viewed; id != from; id = recorder_->module[id].operands[0]) {
+    if (!has(recorder_->module[id].op, property::view)) return result(Value::dense(viewed));
+    view.steps.insert(view.steps.begin() + earlier, recorder_->module[id]);
+  }
+  return Access::tracer(std::move(view));
+}
+
+int resolve_axis(const Recorder& recorder, int axis, int ndim) {
+  if (axis < -ndim || axis >= ndim) {
+    recorder.fail(ErrorKind::axis, fmt::format("axis {} is out of bounds for an array of dimension {}", axis, ndim));
+  }
+  return axis < 0 ? axis + ndim : axis;
+}
+
+}  // namespace tracefuse::detail

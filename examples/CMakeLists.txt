@@ -1,0 +1,7 @@
+add_executable(quickstart quickstart.cpp)
+target_link_libraries(quickstart PRIVATE tracefuse::tracefuse Eigen3::Eigen)
+tracefuse_configure(quickstart)
+
+add_test(NAME quickstart COMMAND quickstart)
+set_tests_properties(quickstart PROPERTIES
+  PASS_REGULAR_EXPRESSION "0.0900306 +0.244728 +0.665241.*event 0: 30 50\nevent 1:\nevent 2: 90")

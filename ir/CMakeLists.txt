@@ -1,0 +1,17 @@
+tracefuse_add_layer(tracefuse_ir
+  src/errors.cpp
+  src/evaluate.cpp
+  src/graph.cpp
+  src/interner.cpp
+  src/node.cpp
+  src/op.cpp
+  src/scalar.cpp
+  src/scanner.cpp
+  src/size.cpp
+  src/text_parser.cpp
+  src/text_printer.cpp
+  src/type.cpp
+  src/type_parser.cpp
+  src/type_rules.cpp
+  src/verify.cpp
+)

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tracefuse/ir/errors.h"
+#include "tracefuse/ir/op.h"
+#include "tracefuse/ir/scalar.h"
+#include "tracefuse/ir/size.h"
+
+namespace tracefuse::detail {
+
+using NodeId = std::uint32_t;
+
+/// The type of one SSA value. Records, options and nesting have dissolved into several of these.
+struct ValueType {
+  enum class Role : std::uint8_t {
+    numbers,
+    /// Positions below `target`. They take no arithmetic, so a gather by them is in bounds.
+    index,
+    /// A ragged axis: `target` items cut into `shape[0]` consecutive lists.
+    axis,
+  };
+
+  DType dtype = DType::int64;
+  Shape shape{};
+  Role role = Role::numbers;
+  Size target{};
+
+  static ValueType index(Shape shape, Size target);
+  static ValueType axis(Size rows, Size items);
+
+  [[nodiscard]] bool is_axis() const { return role == Role::axis; }
+  [[nodiscard]] const Size& rows() const { return shape.at(0); }
+  [[nodiscard]] ValueType with_shape(Shape other) const { return {dtype, std::move(other), role, target}; }
+  [[nodiscard]] std::string str() const;
+
+  friend bool operator==(const ValueType&, const ValueType&) = default;
+};
+
+/// The call in the user's code that a node came from.
+struct Origin {
+  std::string file;
+  int line = 0;
+  std::string function;
+
+  /// `analysis.py:14: add: ` and the message.
+  [[nodiscard]] std::string describe(const std::string& message) const;
+};
+
+/// What a `check` or a guard raises.
+struct Failure {
+  ErrorKind kind = ErrorKind::value;
+  std::string message{};
+
+  friend bool operator==(const Failure&, const Failure&) = default;
+};
+
+/// One op applied. Where operands do not determine the result (a cast's dtype, a reshape's shape), `type` says it.
+struct Node {
+  Op op = Op::input;
+  std::vector<NodeId> operands{};
+  ValueType type{};
+  std::vector<std::int64_t> integers{};
+  std::vector<Size> sizes{};
+  /// A constant's items in row-major order, or one that fills it.
+  std::vector<Scalar> values{};
+  Reducer reducer = Reducer::sum;
+  Failure failure{};
+  std::shared_ptr<const Origin> origin{};
+
+  /// The number that fills this node, if it is such a constant.
+  [[nodiscard]] const Scalar* fill() const { return op == Op::constant && values.size() == 1 ? values.data() : nullptr; }
+  /// The symbols that its type and attributes name.
+  [[nodiscard]] std::vector<std::string> symbols() const;
+  [[noreturn]] void fail(ErrorKind kind, const std::string& message) const;
+};
+
+/// A relation between sizes that must hold for a node's accesses to be in bounds.
+struct Obligation {
+  enum class Kind : std::uint8_t { same_size, same_total, in_bounds };
+  Kind kind = Kind::same_size;
+  Size left;
+  Size right;
+  /// For `in_bounds`: `left` is a position below `right`, unless this is zero.
+  Size count = 1;
+  std::shared_ptr<const Origin> origin{};
+
+  /// Throws if it is false for these values, and passes if a symbol has none.
+  void check(const SizeValues& values) const;
+};
+
+}  // namespace tracefuse::detail

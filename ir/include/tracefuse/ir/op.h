@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "tracefuse/ir/scalar.h"
+
+// The op table: name, type rule (in type_rules.cpp), dtypes taken, properties, cost in vector additions.
+// clang-format off
+#define TRACEFUSE_OPS(X) \
+  X(input,        input,        any,      none,                      0) \
+  X(constant,     constant,     any,      none,                      0) \
+  X(size,         size,         any,      none,                      0) \
+  X(copy,         unary,        any,      elementwise,               0) \
+  X(cast,         cast,         any,      elementwise,               1) \
+  X(where,        where,        any,      elementwise,               1) \
+  X(check,        check,        any,      elementwise,               1) \
+  X(add,          binary,       numbers,  elementwise | commutative, 1) \
+  X(subtract,     binary,       numbers,  elementwise,               1) \
+  X(multiply,     binary,       numbers,  elementwise | commutative, 1) \
+  X(divide,       binary,       numbers,  elementwise,               8) \
+  X(fmod,         binary,       numbers,  elementwise,              60) \
+  X(power,        binary,       numbers,  elementwise | libm,       50) \
+  X(negative,     unary,        numbers,  elementwise,               1) \
+  X(absolute,     unary,        numbers,  elementwise,               1) \
+  X(minimum,      binary,       any,      elementwise,               2) \
+  X(maximum,      binary,       any,      elementwise,               2) \
+  X(fmin,         binary,       floats,   elementwise,               2) \
+  X(fmax,         binary,       floats,   elementwise,               2) \
+  X(bitwise_and,  binary,       bits,     elementwise | commutative, 1) \
+  X(bitwise_or,   binary,       bits,     elementwise | commutative, 1) \
+  X(bitwise_xor,  binary,       bits,     elementwise | commutative, 1) \
+  X(invert,       unary,        bits,     elementwise,               1) \
+  X(left_shift,   binary,       integers, elementwise,               1) \
+  X(right_shift,  binary,       integers, elementwise,               1) \
+  X(equal,        compare,      any,      elementwise | commutative, 1) \
+  X(not_equal,    compare,      any,      elementwise | commutative, 1) \
+  X(less,         compare,      any,      elementwise,               1) \
+  X(less_equal,   compare,      any,      elementwise,               1) \
+  X(sqrt,         unary,        floats,   elementwise,              10) \
+  X(floor,        unary,        floats,   elementwise,               1) \
+  X(ceil,         unary,        floats,   elementwise,               1) \
+  X(trunc,        unary,        floats,   elementwise,               1) \
+  X(rint,         unary,        floats,   elementwise,               1) \
+  X(copysign,     binary,       floats,   elementwise,               1) \
+  X(exp,          unary,        floats,   elementwise | libm,       20) \
+  X(exp2,         unary,        floats,   elementwise | libm,       20) \
+  X(expm1,        unary,        floats,   elementwise | libm,       25) \
+  X(log,          unary,        floats,   elementwise | libm,       20) \
+  X(log2,         unary,        floats,   elementwise | libm,       20) \
+  X(log10,        unary,        floats,   elementwise | libm,       20) \
+  X(log1p,        unary,        floats,   elementwise | libm,       25) \
+  X(cbrt,         unary,        floats,   elementwise | libm,       25) \
+  X(sin,          unary,        floats,   elementwise | libm,       20) \
+  X(cos,          unary,        floats,   elementwise | libm,       20) \
+  X(tan,          unary,        floats,   elementwise | libm,       30) \
+  X(asin,         unary,        floats,   elementwise | libm,       30) \
+  X(acos,         unary,        floats,   elementwise | libm,       30) \
+  X(atan,         unary,        floats,   elementwise | libm,       30) \
+  X(sinh,         unary,        floats,   elementwise | libm,       30) \
+  X(cosh,         unary,        floats,   elementwise | libm,       30) \
+  X(tanh,         unary,        floats,   elementwise | libm,       30) \
+  X(asinh,        unary,        floats,   elementwise | libm,       40) \
+  X(acosh,        unary,        floats,   elementwise | libm,       40) \
+  X(atanh,        unary,        floats,   elementwise | libm,       40) \
+  X(atan2,        binary,       floats,   elementwise | libm,       40) \
+  X(hypot,        binary,       floats,   elementwise | libm,       20) \
+  X(broadcast,    broadcast,    any,      view,                      0) \
+  X(transpose,    transpose,    any,      view,                      0) \
+  X(slice,        slice,        any,      view,                      0) \
+  X(reshape,      reshape,      any,      view,                      0) \
+  X(conform,      conform,      any,      view,                      0) \
+  X(reduce,       reduce,       any,      none,                      1) \
+  X(positions,    positions,    any,      none,                      0) \
+  X(gather,       gather,       any,      none,                      4) \
+  X(offsets,      offsets,      any,      ragged,                    0) \
+  X(regular,      regular,      any,      ragged,                    0) \
+  X(filter,       filter,       any,      ragged | makes_size,       0) \
+  X(nest,         nest,         any,      ragged,                    0) \
+  X(slice_lists,  slice_lists,  any,      ragged | makes_size,       0) \
+  X(combinations, combinations, any,      ragged | makes_size,       0) \
+  X(parents,      parents,      any,      ragged,                    0) \
+  X(sliced_items, sliced_items, any,      ragged,                    0) \
+  X(members,      members,      any,      ragged,                    0) \
+  X(match_lists,  match_lists,  any,      ragged,                    0) \
+  X(reduce_lists, reduce_lists, any,      ragged,                    0) \
+  X(counts,       counts,       any,      none,                      1) \
+  X(local_index,  local_index,  any,      none,                      4)
+// clang-format on
+
+namespace tracefuse::detail {
+
+enum class Op : std::uint8_t {
+#define TRACEFUSE_ENUMERATOR(name, rule, domain, properties, cost) name,
+  TRACEFUSE_OPS(TRACEFUSE_ENUMERATOR)
+#undef TRACEFUSE_ENUMERATOR
+};
+
+namespace property {
+constexpr unsigned none = 0;
+/// Each item of the result depends on the operands' items at the same position.
+constexpr unsigned elementwise = 1U << 0U;
+constexpr unsigned commutative = 1U << 1U;
+/// On floats, the C library's function of the same name.
+constexpr unsigned libm = 1U << 2U;
+/// Only maps positions.
+constexpr unsigned view = 1U << 3U;
+/// Needs a loop over lists of its own.
+constexpr unsigned ragged = 1U << 4U;
+/// Defines the symbol that counts its items.
+constexpr unsigned makes_size = 1U << 5U;
+}  // namespace property
+
+/// Up to this many, a number of combinations that fits in memory is computed exactly in float64.
+constexpr int most_combined_items = 32;
+
+enum class Domain : std::uint8_t { any, numbers, integers, bits, floats };
+
+struct OpInfo {
+  std::string_view name;
+  Domain domain;
+  unsigned properties;
+  int cost;
+};
+
+const OpInfo& info(Op op);
+std::optional<Op> parse_op(std::string_view name);
+bool accepts(Op op, DType dtype);
+inline bool has(Op op, unsigned properties) { return (info(op).properties & properties) != 0; }
+
+/// `min` and `max` propagate NaN; `nanmin` and `nanmax` skip it.
+enum class Reducer : std::uint8_t { sum, prod, min, max, nanmin, nanmax, argmin, argmax };
+
+std::string_view to_string(Reducer reducer);
+std::optional<Reducer> parse_reducer(std::string_view name);
+constexpr bool finds_position(Reducer reducer) { return reducer == Reducer::argmin || reducer == Reducer::argmax; }
+/// The elementwise op that combines two values.
+Op combiner(Reducer reducer);
+/// The value that `op` leaves its other operand unchanged with.
+Scalar identity(Op op, DType dtype);
+
+}  // namespace tracefuse::detail

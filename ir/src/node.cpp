@@ -1,0 +1,76 @@
+#include "tracefuse/ir/node.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "tracefuse/ir/graph.h"
+
+namespace tracefuse::detail {
+
+ValueType ValueType::index(Shape shape, Size target) {
+  return {DType::int64, std::move(shape), Role::index, std::move(target)};
+}
+
+ValueType ValueType::axis(Size rows, Size items) { return {DType::int64, {std::move(rows)}, Role::axis, std::move(items)}; }
+
+std::string ValueType::str() const {
+  std::string text;
+  for (const Size& size : shape) text += dimension_text(size) + " * ";
+  if (role == Role::numbers) return text.append(to_string(dtype));
+  return fmt::format("{}{}[{}]", text, is_axis() ? "lists" : "index", target.str());
+}
+
+std::string Origin::describe(const std::string& message) const {
+  const std::string place = file.empty() ? "" : fmt::format("{}:{}: ", file, line);
+  return place + (function.empty() ? "" : function + ": ") + message;
+}
+
+std::vector<std::string> Node::symbols() const {
+  std::vector<std::string> names = type.target.symbols();
+  for (const Size& size : type.shape) std::ranges::move(size.symbols(), std::back_inserter(names));
+  for (const Size& size : sizes) std::ranges::move(size.symbols(), std::back_inserter(names));
+  return names;
+}
+
+void Node::fail(ErrorKind kind, const std::string& message) const {
+  raise(kind, origin ? origin->describe(message) : message);
+}
+
+void Obligation::check(const SizeValues& values) const {
+  const auto a = left.evaluate(values);
+  const auto b = right.evaluate(values);
+  const auto n = count.evaluate(values);
+  if (!a || !b || !n) return;
+  if (kind == Kind::in_bounds ? *n == 0 || (*a >= 0 && *a < *b) : *a == *b) return;
+  const Node culprit{.origin = origin};
+  if (kind == Kind::in_bounds) {
+    culprit.fail(ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", *a < 0 ? *a - *b : *a, *b));
+  }
+  culprit.fail(ErrorKind::value, kind == Kind::same_size ? fmt::format("sizes {} and {} must be equal", *a, *b)
+                                                         : fmt::format("cannot reshape {} items into {}", *a, *b));
+}
+
+std::vector<Obligation> obligations(const Module& module, const Node& node) {
+  if (!has(node.op, property::view)) return {};
+  const Shape& from = module.type(node.operands[0]).shape;
+  const Shape& to = node.type.shape;
+  std::vector<Obligation> result;
+  if (node.op == Op::reshape && product(from) != product(to)) {
+    result.push_back({Obligation::Kind::same_total, product(from), product(to), 1, node.origin});
+  }
+  for (std::size_t axis = 0; axis < to.size(); ++axis) {
+    if (node.op == Op::conform && from[axis] != to[axis]) {
+      result.push_back({Obligation::Kind::same_size, to[axis], from[axis], 1, node.origin});
+    }
+    if (node.op == Op::slice && (node.sizes[axis] != 0 || node.integers[axis] != 1 || from[axis] != to[axis])) {
+      const Size last = node.sizes[axis] + (to[axis] - 1) * node.integers[axis];
+      result.push_back({Obligation::Kind::in_bounds, node.sizes[axis], from[axis], to[axis], node.origin});
+      result.push_back({Obligation::Kind::in_bounds, last, from[axis], to[axis], node.origin});
+    }
+  }
+  return result;
+}
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "tracefuse/ir/op.h"
+
+namespace tracefuse::detail {
+
+constexpr std::int64_t text_version = 1;
+
+/// In the order of ErrorKind.
+constexpr std::array<std::string_view, 8> error_names{"TypeError",     "ValueError",  "IndexError",       "AxisError",
+                                                      "OverflowError", "MemoryError", "UnsupportedError", "GuardError"};
+
+/// What the text calls an op's integer attributes.
+constexpr std::string_view integers_label(Op op) {
+  switch (op) {
+    case Op::slice: return "steps";
+    case Op::combinations: return "choose";
+    case Op::members: return "member";
+    default: return "axes";
+  }
+}
+
+constexpr std::string_view sizes_label(Op op) { return op == Op::slice ? "starts" : "size"; }
+
+}  // namespace tracefuse::detail

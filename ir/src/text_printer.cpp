@@ -1,0 +1,70 @@
+#include <fmt/format.h>
+
+#include "scanner.h"
+#include "text_format.h"
+#include "tracefuse/ir/graph.h"
+
+namespace tracefuse::detail {
+namespace {
+
+template <class Items, class Text>
+std::string joined(const Items& items, Text text) {
+  std::string result;
+  for (const auto& item : items) result += (result.empty() ? "" : ", ") + text(item);
+  return result;
+}
+
+std::string references(const std::vector<NodeId>& ids) {
+  return joined(ids, [](NodeId id) { return fmt::format("%{}", id); });
+}
+
+std::string failure_text(const Failure& failure) {
+  return fmt::format(" else {} {}", error_names.at(static_cast<std::size_t>(failure.kind)), quote(failure.message));
+}
+
+std::string origin_text(const std::shared_ptr<const Origin>& origin) {
+  return origin ? fmt::format("  @ {} {}:{}", name_text(origin->function), quote(origin->file), origin->line) : "";
+}
+
+std::string nesting_text(const Nesting& nesting) {
+  std::string text = nesting.tag;
+  if (!nesting.text.empty()) text += " " + quote(nesting.text);
+  if (!nesting.children.empty()) text += "(" + joined(nesting.children, nesting_text) + ")";
+  return text;
+}
+
+std::string port_text(std::string_view direction, const Port& port) {
+  return fmt::format("{} {}: {} = [{}]\n", direction, name_text(port.name), port.type.declaration(), references(port.parts));
+}
+
+std::string node_text(const Node& node) {
+  std::string text = fmt::format("{} = {}", node.type.str(), info(node.op).name);
+  if (node.op == Op::reduce || node.op == Op::reduce_lists) text += fmt::format(".{}", to_string(node.reducer));
+  if (!node.operands.empty()) text += "(" + references(node.operands) + ")";
+  if (node.op == Op::constant) text += " [" + joined(node.values, std::mem_fn(&Scalar::str)) + "]";
+  if (!node.sizes.empty()) text += fmt::format(" {}=[{}]", sizes_label(node.op), joined(node.sizes, std::mem_fn(&Size::str)));
+  if (!node.integers.empty()) text += fmt::format(" {}=[{}]", integers_label(node.op), fmt::join(node.integers, ", "));
+  if (node.op == Op::check) text += failure_text(node.failure);
+  return text + origin_text(node.origin);
+}
+
+}  // namespace
+
+std::string to_text(const Module& module, const std::function<std::string(NodeId)>& note) {
+  std::string text = fmt::format("tracefuse ir {}\n", text_version);
+  for (const Port& port : module.inputs) text += port_text("input", port);
+  if (!module.arguments.tag.empty()) text += "arguments = " + nesting_text(module.arguments) + "\n";
+  for (NodeId id = 0; id < module.size(); ++id) {
+    const std::string comment = note ? note(id) : "";
+    text += fmt::format("  %{}: {}{}\n", id, node_text(module[id]), comment.empty() ? "" : "  # " + comment);
+  }
+  for (const Guard& guard : module.guards) {
+    text += fmt::format("guard %{} == {}{}{}\n", guard.value, guard.expected.str(), failure_text(guard.failure),
+                        origin_text(guard.origin));
+  }
+  for (const Port& port : module.outputs) text += port_text("output", port);
+  if (!module.returns.tag.empty()) text += "returns = " + nesting_text(module.returns) + "\n";
+  return text + "end\n";
+}
+
+}  // namespace tracefuse::detail

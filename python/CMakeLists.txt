@@ -1,0 +1,12 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN tracefuse
+                    bindings/conversions.cpp bindings/module.cpp bindings/tracing.cpp)
+target_link_libraries(_core PRIVATE tracefuse)
+tracefuse_configure(_core)
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+install(TARGETS _core tracefuse LIBRARY DESTINATION tracefuse COMPONENT python)

@@ -1,0 +1,114 @@
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "bindings.h"
+
+namespace tracefuse::python {
+namespace {
+
+/// Ends the loan of a Python object's memory, from whichever thread lets go of it last.
+struct ReleaseView {
+  void operator()(void* memory) const {
+    const nb::gil_scoped_acquire lock;
+    const std::unique_ptr<Py_buffer> view(static_cast<Py_buffer*>(memory));
+    PyBuffer_Release(view.get());
+  }
+};
+
+DType dtype_of_format(std::string_view format, Py_ssize_t bytes) {
+  const char code = format.back();
+  if (code == '?') return DType::bool_;
+  if ((code == 'f' || code == 'd') && format.find('Z') == std::string_view::npos) return bytes == 4 ? DType::float32 : DType::float64;
+  if (std::string_view("bhilqBHILQ").find(code) != std::string_view::npos) return detail::integer_dtype(code >= 'a', static_cast<int>(bytes));
+  throw TypeError("cannot compute on a buffer of format " + std::string(format));
+}
+
+Buffer to_buffer(nb::handle object) {
+  auto view = std::make_unique<Py_buffer>();
+  if (PyObject_GetBuffer(object.ptr(), view.get(), PyBUF_RECORDS_RO) != 0) throw nb::python_error();
+  const Py_buffer& lent = *view;
+  Buffer buffer{.data = lent.buf, .owner = std::shared_ptr<void>(view.release(), ReleaseView())};
+  buffer.dtype = dtype_of_format(lent.format, lent.itemsize);
+  buffer.shape.assign(lent.shape, lent.shape + lent.ndim);
+  buffer.strides.assign(lent.strides, lent.strides + lent.ndim);
+  buffer.swapped = lent.format[0] == (std::endian::native == std::endian::little ? '>' : '<');
+  return buffer;
+}
+
+template <class... Access>
+nb::object wrap(const Buffer& buffer) {
+  const std::int64_t item = item_size(buffer.dtype);
+  const std::vector<std::size_t> shape(buffer.shape.begin(), buffer.shape.end());
+  std::vector<std::int64_t> strides = buffer.strides;
+  for (std::int64_t& stride : strides) stride /= item;
+  const nb::capsule owner(new std::shared_ptr<void>(buffer.owner), [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
+  const auto dtype = detail::visit_dtype(buffer.dtype, []<class T>(T) { return nb::dtype<T>(); });
+  return nb::ndarray<nb::numpy, Access...>(buffer.data, shape.size(), shape.data(), owner, strides.data(), dtype).cast(nb::rv_policy::reference);
+}
+
+nb::object from_buffer(const Buffer& buffer) {
+  if (std::get_deleter<ReleaseView>(buffer.owner) == nullptr) return wrap(buffer);
+  // An argument that was passed through is returned as itself, and a part of one as a read-only view.
+  const auto& lent = *static_cast<const Py_buffer*>(buffer.owner.get());
+  if (lent.buf == buffer.data && std::ranges::equal(buffer.shape, std::span(lent.shape, lent.ndim))) return nb::borrow(lent.obj);
+  return buffer.swapped || detail::Layout::of(buffer).byte_strides ? wrap(detail::packed_copy(buffer)) : wrap<nb::ro>(buffer);
+}
+
+}  // namespace
+
+Scalar to_scalar(nb::handle number) {
+  if (PyBool_Check(number.ptr())) return Scalar(nb::cast<bool>(number));
+  if (PyFloat_Check(number.ptr())) return Scalar(nb::cast<double>(number));
+  if (std::int64_t value = 0; nb::try_cast(number, value)) return Scalar(value);
+  if (std::uint64_t value = 0; nb::try_cast(number, value)) return Scalar(value);
+  throw OverflowError("a Python integer does not fit in 64 bits");
+}
+
+nb::object from_scalar(const Scalar& value) {
+  if (value.dtype() == DType::bool_) return nb::bool_(value.as<bool>());
+  if (detail::is_float(value.dtype())) return nb::float_(value.as<double>());
+  return detail::is_signed(value.dtype()) ? nb::int_(value.as<std::int64_t>()) : nb::int_(value.as<std::uint64_t>());
+}
+
+DType to_dtype(std::string_view name) {
+  const auto dtype = detail::parse_dtype(name);
+  if (!dtype) throw UnsupportedError("the dtype " + std::string(name) + " is not compiled");
+  return *dtype;
+}
+
+Array to_array(nb::handle object) {
+  if (PyLong_CheckExact(object.ptr()) || PyFloat_CheckExact(object.ptr()) || PyBool_Check(object.ptr())) {
+    const Array number(to_scalar(object));
+    return {number.type().with_kind(Kind::python), number.parts()};
+  }
+  if (!PyTuple_Check(object.ptr())) return Array(to_buffer(object));
+  std::vector<Buffer> parts;
+  for (const nb::handle part : object[2]) parts.push_back(part.is_none() ? Buffer() : to_buffer(part));
+  return {Type::regular(nb::cast<std::int64_t>(object[1]), nb::cast<const Type&>(object[0])).with_kind(Kind::awkward), std::move(parts)};
+}
+
+nb::object from_array(const Array& array) {
+  const Type& type = array.type();
+  if (type.kind() == Kind::python) return from_scalar(Scalar::load(type.dtype(), array.parts()[0].data));
+  if (type.kind() == Kind::numpy) return from_buffer(array.parts()[0]);
+  nb::list parts;
+  for (const Buffer& part : array.parts()) parts.append(from_buffer(part));
+  return nb::make_tuple(nb::cast(type, nb::rv_policy::copy), parts);
+}
+
+detail::Nesting to_nesting(nb::handle tree) {
+  detail::Nesting nesting{nb::cast<std::string>(tree[0]), nb::cast<std::string>(tree[1]), {}};
+  for (const nb::handle child : tree[2]) nesting.children.push_back(to_nesting(child));
+  return nesting;
+}
+
+nb::tuple from_nesting(const detail::Nesting& nesting) {
+  nb::list children;
+  for (const detail::Nesting& child : nesting.children) children.append(from_nesting(child));
+  return nb::make_tuple(nesting.tag, nesting.text, nb::tuple(children));
+}
+
+}  // namespace tracefuse::python

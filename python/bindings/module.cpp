@@ -1,0 +1,95 @@
+#include <nanobind/stl/map.h>
+
+#include <array>
+
+#include "bindings.h"
+#include "tracefuse/program.h"
+#include "tracefuse/runtime/stats.h"
+
+namespace tracefuse::python {
+namespace {
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::object classes = nb::module_::import_("tracefuse._errors").attr("BY_KIND");
+    PyErr_SetString(nb::object(classes[static_cast<int>(error.kind())]).ptr(), error.what());
+  }
+}
+
+// None where `raises` is off and a guard is false.
+nb::object call(const Program& program, const nb::list& objects, bool raises) {
+  std::vector<Array> arguments;
+  arguments.reserve(objects.size());
+  for (const nb::handle object : objects) arguments.push_back(to_array(object));
+  std::optional<std::vector<Array>> outputs;
+  {
+    const nb::gil_scoped_release unlocked;
+    outputs = raises ? program.run(arguments) : program.try_run(arguments);
+  }
+  if (!outputs) return nb::none();
+  nb::list results;
+  for (const Array& output : *outputs) results.append(from_array(output));
+  return results;
+}
+
+void bind_types(nb::module_& module) {
+  nb::enum_<Kind>(module, "Kind").value("numpy", Kind::numpy).value("awkward", Kind::awkward).value("python", Kind::python);
+
+  static constexpr std::array forms{"number", "regular", "var", "option", "record", "opaque"};
+  nb::class_<Type>(module, "Type", "The type of an array, as Awkward writes it: n * var * {pt: float32}.")
+      .def(nb::init<std::string_view>(), nb::arg("text"))
+      .def("__str__", &Type::str)
+      .def("__repr__", [](const Type& self) { return nb::str("Type({!r})").format(self.declaration()); })
+      .def("__eq__", [](const Type& self, const Type& other) { return self == other; }, nb::is_operator())
+      .def("__hash__", [](const Type& self) { return std::hash<std::string>()(self.declaration()) >> 1U; })
+      .def("__reduce__", [](const Type& self) { return nb::make_tuple(nb::type<Type>(), nb::make_tuple(self.declaration())); })
+      .def_prop_ro("_form", [](const Type& self) { return forms.at(static_cast<std::size_t>(self.form())); })
+      .def_prop_ro("_size", [](const Type& self) { return self.size().constant_term(); })
+      .def_prop_ro("_contents", &Type::contents, nb::rv_policy::copy)
+      .def_prop_ro("_fields", &Type::fields)
+      .def_prop_ro("_name", &Type::name);
+}
+
+void bind_programs(nb::module_& module) {
+  nb::class_<Graph>(module, "Graph")
+      .def_prop_ro("input_types", &Graph::input_types)
+      .def_prop_ro("output_types", &Graph::output_types)
+      .def_prop_ro("arguments", [](const Graph& self) { return from_nesting(self.module().arguments); })
+      .def_prop_ro("returns", [](const Graph& self) { return from_nesting(self.module().returns); })
+      .def_prop_ro("input_names", [](const Graph& self) {
+        nb::list names;
+        for (const detail::Port& port : self.module().inputs) names.append(port.name);
+        return names;
+      })
+      .def("needed_columns", &Graph::needed_columns)
+      .def("text", &Graph::str);
+
+  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  nb::class_<Program>(module, "Program")
+      .def("call", call)
+      .def("dump", &Program::dump, unlocked)
+      .def("explain", &Program::explain, unlocked);
+
+  module.def("parse", parse);
+  module.def(
+      "compile",
+      [](const Graph& graph, const std::optional<std::string>& backend, bool fast_math, bool lazily) {
+        return lazily ? Program(graph, {backend, fast_math}) : compile(graph, {backend, fast_math});
+      },
+      nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), unlocked);
+  module.def("stats", stats);
+}
+
+}  // namespace
+}  // namespace tracefuse::python
+
+NB_MODULE(_core, module) {
+  // Programs that a global still holds at exit are no leak worth a warning.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(tracefuse::python::translate);
+  tracefuse::python::bind_types(module);
+  tracefuse::python::bind_programs(module);
+  tracefuse::python::bind_tracing(module);
+}

@@ -1,0 +1,124 @@
+#include "bindings.h"
+#include "tracefuse/tracefuse.h"
+
+namespace tracefuse::python {
+namespace {
+
+using OptionalAxes = std::optional<std::vector<int>>;
+using Names = std::vector<std::string>;
+
+std::vector<Operand> to_operands(nb::handle objects) {
+  std::vector<Operand> operands;
+  for (const nb::handle object : objects) {
+    if (nb::isinstance<TypeTracer>(object)) operands.emplace_back(nb::cast<TypeTracer>(object));
+    else operands.emplace_back(to_scalar(object));
+  }
+  return operands;
+}
+
+Key to_key(nb::handle object) {
+  if (object.is_none()) return new_axis;
+  if (object.is(nb::ellipsis())) return ellipsis;
+  if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
+  if (nb::isinstance<TypeTracer>(object)) return nb::cast<TypeTracer>(object);
+  if (nb::isinstance<Slice>(object)) return nb::cast<Slice>(object);
+  return nb::cast<Size>(object);
+}
+
+// Each input is a name, and a type or an example.
+void start_trace(Trace* trace, const nb::list& inputs, const nb::callable& locate) {
+  std::vector<Input> converted;
+  for (const nb::handle input : inputs) {
+    auto name = nb::cast<std::string>(input[0]);
+    if (nb::isinstance<Type>(input[1])) converted.emplace_back(std::move(name), nb::cast<Type>(input[1]));
+    else converted.push_back(Input::like(to_array(input[1]), std::move(name)));
+  }
+  // A handle, because the function lives as long as its module.
+  new (trace) Trace(converted, [function = nb::handle(locate)] {
+    const nb::object place = function();
+    return detail::Origin{nb::cast<std::string>(place[0]), nb::cast<int>(place[1]), {}};
+  });
+}
+
+void bind_classes(nb::module_& module) {
+  nb::class_<Size>(module, "Size")
+      .def(nb::init<std::int64_t>())
+      .def("__add__", [](const Size& a, const Size& b) { return a + b; })
+      .def("__sub__", [](const Size& a, const Size& b) { return a - b; })
+      .def("__mul__", [](const Size& a, const Size& b) { return a * b; })
+      .def("__floordiv__", &Size::floor_divide)
+      .def_prop_ro("constant", &Size::constant);
+
+  nb::class_<Slice>(module, "Slice").def(nb::init<std::optional<Size>, std::optional<Size>, std::int64_t>(), nb::arg().none(), nb::arg().none(), nb::arg());
+
+  nb::class_<TypeTracer>(module, "Tracer")
+      .def_prop_ro("type", &TypeTracer::type)
+      .def_prop_ro("shape", &TypeTracer::shape)
+      .def_prop_ro("ndim", &TypeTracer::ndim)
+      .def_prop_ro("fields", &TypeTracer::fields)
+      .def_prop_ro("kind", &TypeTracer::kind)
+      .def_prop_ro("dtype", [](const TypeTracer& self) { return to_string(self.dtype()); })
+      .def("index", [](const TypeTracer& self, const nb::list& items) {
+        std::vector<Key> keys;
+        for (const nb::handle item : items) keys.push_back(to_key(item));
+        return self.index(keys);
+      });
+
+  nb::class_<Trace>(module, "Trace")
+      .def("__init__", start_trace)
+      .def_prop_ro("inputs", &Trace::inputs, nb::rv_policy::copy)
+      .def("constant", [](const Trace& self, nb::handle values) { return self.constant(to_array(values)); })
+      .def("finish", [](Trace& self, const std::vector<TypeTracer>& outputs, nb::handle arguments, nb::handle returns) {
+        return self.finish(outputs, to_nesting(arguments), to_nesting(returns));
+      });
+}
+
+void bind_numeric(nb::module_& module) {
+  module.def("ufunc", [](std::string_view name, const nb::list& operands) { return ufunc(name, to_operands(operands)); });
+  module.def("ufunc_names", ufunc_names);
+  module.def("where", [](const nb::list& objects) {
+    const std::vector<Operand> operands = to_operands(objects);
+    return where(operands.at(0), operands.at(1), operands.at(2));
+  });
+  module.def("astype", [](const TypeTracer& x, std::string_view dtype) { return astype(x, to_dtype(dtype)); });
+  module.def("round", [](const TypeTracer& x, int decimals) { return round(x, decimals); });
+  module.def(
+      "reduce",
+      [](std::string_view name, const TypeTracer& x, const OptionalAxes& axes, bool keepdims, std::optional<bool> mask_identity,
+         double ddof, const std::optional<std::string>& dtype) {
+        return reduce(name, x, axes ? Axes(*axes) : Axes(), {keepdims, mask_identity, ddof, dtype ? std::optional(to_dtype(*dtype)) : std::nullopt});
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+  module.def("guarded_value", [](const TypeTracer& x, std::string_view purpose) { return from_scalar(guarded_value(x, purpose)); });
+  module.def("as_python_scalar", [](const TypeTracer& x) { return detail::as_python_scalar(x); });
+  module.def("size_as_scalar", [](const Size& size, const TypeTracer& member) { return detail::as_python_scalar(size, member); });
+}
+
+void bind_structure(nb::module_& module) {
+  module.def("transpose", [](const TypeTracer& x, const OptionalAxes& axes) { return transpose(x, axes); }, nb::arg(), nb::arg().none());
+  module.def("reshape", [](const TypeTracer& x, const Shape& shape) { return reshape(x, shape); });
+  module.def("broadcast_to", [](const TypeTracer& x, const Shape& shape) { return broadcast_to(x, shape); });
+  module.def("as_awkward", [](const TypeTracer& x) { return as_awkward(x); });
+  module.def("num", [](const TypeTracer& x, int axis) { return num(x, axis); });
+  module.def("flatten", [](const TypeTracer& x, std::optional<int> axis) { return flatten(x, axis); }, nb::arg(), nb::arg().none());
+  module.def("unzip", [](const TypeTracer& x) { return unzip(x); });
+  module.def(
+      "zip",
+      [](const nb::list& arrays, const Names& fields, std::optional<int> depth_limit, const std::string& name) {
+        return zip(to_operands(arrays), {fields, depth_limit, name});
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("combinations", [](const TypeTracer& x, int n, bool replacement, int axis, const Names& fields, const std::string& name) {
+    return combinations(x, n, {replacement, axis, fields, name});
+  });
+}
+
+}  // namespace
+
+void bind_tracing(nb::module_& module) {
+  bind_classes(module);
+  bind_numeric(module);
+  bind_structure(module);
+}
+
+}  // namespace tracefuse::python

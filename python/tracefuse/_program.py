@@ -1,0 +1,132 @@
+"""Graphs, and the programs compiled from them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tracefuse import _core, _nesting
+from tracefuse._arguments import is_awkward, signature_of, to_core
+from tracefuse._awkward_layouts import to_awkward
+
+
+class Graph:
+    """A traced computation. `str` gives its IR text, which `parse` reads back."""
+
+    def __init__(self, handle: _core.Graph, returns: _nesting.Tree | None = None) -> None:
+        self._handle = handle
+        self._traced_returns = returns
+
+    @property
+    def input_types(self) -> list[_core.Type]:
+        return self._handle.input_types
+
+    @property
+    def output_types(self) -> list[_core.Type]:
+        return self._handle.output_types
+
+    def needed_columns(self) -> list[str]:
+        """The sorted, dotted names of the input columns that the results depend on."""
+        return self._handle.needed_columns()
+
+    def __str__(self) -> str:
+        return self._handle.text()
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, types)) for types in (self.input_types, self.output_types))
+        return f"<Graph ({inputs}) -> ({outputs})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse, (str(self),)
+
+    @functools.cached_property
+    def _returns(self) -> _nesting.Tree:
+        if self._traced_returns is not None:
+            return self._traced_returns
+        if self._handle.returns[0]:
+            return _nesting.from_text(self._handle.returns)
+        count = len(self.output_types)
+        return _nesting.LEAF if count == 1 else ("tuple", None, (_nesting.LEAF,) * count)
+
+    @functools.cached_property
+    def _parameters(self) -> dict[str, _nesting.Tree]:
+        if self._handle.arguments[0]:
+            return {name: children[0] for _, name, children in self._handle.arguments[2]}
+        return dict.fromkeys(self._handle.input_names, _nesting.LEAF)
+
+
+class Program:
+    """A compiled graph. Call it like the function that was traced, with arrays of any length."""
+
+    def __init__(self, graph: Graph, backend: str | None, fast_math: bool, *, lazily: bool) -> None:
+        self._graph = graph
+        self._options = backend, fast_math
+        self._handle = _core.compile(graph._handle, backend, bool(fast_math), lazily)
+        self._names = graph._handle.input_names
+        columns = [column.split(".") for column in graph.needed_columns()]
+        self._needed = {".".join(column[: end + 1]) for column in columns for end in range(len(column))}
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        parameters = self._graph._parameters
+        given = dict(zip(parameters, args, strict=False)) | kwargs
+        if len(args) + len(kwargs) != len(parameters) or given.keys() != parameters.keys():
+            raise TypeError(f"the program takes the arguments ({', '.join(parameters)})")
+        leaves = [leaf for name, tree in parameters.items() for leaf in _nesting.match(tree, given[name], name)]
+        signatures = [signature_of(leaf) for leaf in leaves]
+        for name, leaf, signature in zip(self._names, leaves, signatures, strict=True):
+            if signature is None and not isinstance(leaf, int):
+                raise TypeError(f"argument {name} must be an array or a number, not {leaf!r}")
+        return self._run(leaves, signatures, raises=True)
+
+    def dump(self, stage: str = "graph") -> str:
+        """The text of a stage: "graph", "placed", "loops", "llvm" or "asm". The later ones show the code last run."""
+        return self._handle.dump(stage)
+
+    def explain(self) -> str:
+        """Where each node runs and why, and how nodes were fused."""
+        return self._handle.explain()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile, (self._graph, *self._options)
+
+    def _run(self, leaves: Sequence[Any], signatures: Sequence[object], *, raises: bool) -> Any:
+        """Gives NotImplemented where a guard is false, unless it `raises`."""
+        arguments = [
+            leaf if type(leaf) is np.ndarray else to_core(leaf, signature, name, self._needed)
+            for leaf, signature, name in zip(leaves, signatures, self._names, strict=True)
+        ]
+        outputs = self._handle.call(arguments, raises)
+        if outputs is None:
+            return NotImplemented
+        return _nesting.unflatten(self._graph._returns, iter([_from_core(output, leaves) for output in outputs]))
+
+
+def _from_core(output: Any, leaves: Sequence[Any]) -> Any:
+    if type(output) is tuple:
+        behaviors = (leaf.behavior for leaf in leaves if is_awkward(leaf) and leaf.behavior is not None)
+        return to_awkward(output[0], output[1], next(behaviors, None))
+    return output[()] if type(output) is np.ndarray and output.ndim == 0 else output
+
+
+def compile(graph: Graph, backend: str | None = None, fast_math: bool = False) -> Program:
+    """Compiles a graph. `backend` pins every node to "cpu" or "reference"; with None the registry chooses."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"compile takes a Graph from trace or parse, not a {type(graph).__name__}")
+    return Program(graph, backend, fast_math, lazily=False)
+
+
+def parse(text: str) -> Graph:
+    """Reads IR text. Raises ValueError with the line and column of a mistake."""
+    return Graph(_core.parse(text))
+
+
+def stats() -> dict[str, int]:
+    """Counts of this process's work so far: traces, compiles, kernel launches and more."""
+    return _core.stats()

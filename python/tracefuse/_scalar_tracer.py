@@ -1,0 +1,123 @@
+"""Python's ints and floats as run-time arguments.
+
+Their arithmetic is recorded in 64 bits. Where Python would differ (a huge integer, a zero divisor), a guard
+sends the call to a trace in which Python itself does that step.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tracefuse import _core
+from tracefuse._tracer import OPERATORS, TypeTracer, apply_ufunc, size_to_number
+
+_COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
+_DIVISIONS = frozenset({"divide", "floor_divide", "remainder"})
+_RECORDED = _DIVISIONS | {"add", "subtract", "multiply", "power", "negative", "positive", "absolute"}
+# Below this an integer is exact as a float too.
+_LARGEST_INTEGER = 2**53
+
+
+class ScalarTracer(TypeTracer, kind=_core.Kind.python):
+    __slots__ = ("_expression",)
+
+    def __init__(self, trace: _core.Trace, handle: _core.Tracer) -> None:
+        super().__init__(trace, handle)
+        self._expression: _core.Size | None = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """Makes `isinstance(n, int)` take the branch that it takes eagerly."""
+        return {"float64": float, "bool": bool}.get(self._handle.dtype, int)
+
+    def _size(self) -> _core.Size | None:
+        return self._expression
+
+    def _operate(self, name: str, *operands: Any) -> Any:
+        if any(isinstance(each, TypeTracer | np.ndarray | np.generic) for each in operands if type(each) is not ScalarTracer):
+            return apply_ufunc(name, operands)
+        if all(_is_ordinary_number(each) for each in operands):
+            if (size := _size_arithmetic(name, operands)) is not None:
+                return size_to_number(self, size)
+            if name in _COMPARISONS:
+                return _decided(apply_ufunc(name, operands))
+            if name in _RECORDED and _agrees_with_python(name, operands):
+                return self._wrap(_core.as_python_scalar(apply_ufunc(name, operands)._handle))
+        elif name in ("equal", "not_equal") and any(each is None or isinstance(each, str) for each in operands):
+            return name == "not_equal"
+        return OPERATORS[name](*(each._value(name) if type(each) is ScalarTracer else each for each in operands))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.__class__, name):
+            raise AttributeError(f"'{self.__class__.__name__}' object has no attribute '{name}'")
+        return getattr(self._value(name), name)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self._value("asarray"), dtype)
+
+    def __hash__(self) -> int:
+        return hash(self._value("hash"))
+
+    def __str__(self) -> str:
+        return str(self._value("str"))
+
+    def __format__(self, specification: str) -> str:
+        return format(self._value("format"), specification)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._value("round"), digits)
+
+    def __floor__(self) -> Any:
+        return math.floor(self._value("floor"))
+
+    def __ceil__(self) -> Any:
+        return math.ceil(self._value("ceil"))
+
+    def __trunc__(self) -> Any:
+        return math.trunc(self._value("trunc"))
+
+
+def _is_ordinary_number(value: Any) -> bool:
+    return type(value) in (ScalarTracer, float) or (type(value) in (int, bool) and abs(value) < _LARGEST_INTEGER)
+
+
+def _size_arithmetic(name: str, operands: tuple[Any, ...]) -> _core.Size | None:
+    """Sums, products and quotients of sizes are sizes, so that slices and reshapes by them need no guard."""
+    sizes = [_core.Size(each) if type(each) is int else getattr(each, "_expression", None) for each in operands]
+    if any(size is None for size in sizes):
+        return None
+    if name == "negative":
+        name, sizes = "subtract", [_core.Size(0), *sizes]
+    is_safe_quotient = name == "floor_divide" and type(operands[1]) is int and operands[1] > 0
+    is_small = all(type(each) is not int or abs(each) < 2**20 for each in operands)
+    return OPERATORS[name](*sizes) if is_small and (is_safe_quotient or name in ("add", "subtract", "multiply")) else None
+
+
+def _decided(condition: TypeTracer) -> Any:
+    """A guarded bool where the example tells, and otherwise the traced condition."""
+    try:
+        return condition._value("comparison")
+    except TypeError:
+        return condition
+
+
+def _holds(name: str, *operands: object) -> bool:
+    return _decided(apply_ufunc(name, operands)) is not False
+
+
+def _agrees_with_python(name: str, operands: tuple[Any, ...]) -> bool:
+    left, right = operands[0], operands[-1]
+    is_integer = all(isinstance(each, int) for each in operands)
+    if name in _DIVISIONS and not (_holds("not_equal", right, 0) if type(right) is ScalarTracer else right != 0):
+        return False
+    if name == "power" and not (type(right) is int and right >= 0):
+        is_positive = _holds("greater", left, 0) if type(left) is ScalarTracer else left > 0
+        return is_positive and not is_integer
+    if not is_integer:
+        return True
+    as_floats = tuple(apply_ufunc("multiply", (each, 1.0)) if type(each) is ScalarTracer else float(each) for each in operands)
+    extremes = [each for each in as_floats if isinstance(each, TypeTracer)] if name in _DIVISIONS else [apply_ufunc(name, as_floats)]
+    return all(_holds("less", apply_ufunc("absolute", (each,)), _LARGEST_INTEGER) for each in extremes)

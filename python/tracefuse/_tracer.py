@@ -1,0 +1,282 @@
+"""What all tracers share: operators, NumPy's and Awkward's protocols, and subscripts."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from tracefuse import _core
+from tracefuse._errors import located, unsupported
+
+# Filled by the modules that map each library's signatures.
+NUMPY_FUNCTIONS: dict[object, Callable[..., Any]] = {}
+AWKWARD_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+DTYPES = frozenset({"bool", "float32", "float64"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)})
+
+_UFUNCS = {getattr(np, name): name for name in _core.ufunc_names()}
+_NO_WRITES = "assign the result to a name instead, as in `x = x + y` or `x = np.where(mask, y, x)`"
+# Each row of a Python loop adds its own nodes to the graph.
+_MOST_ITERATED_ROWS = 1024
+# No array is this long, and sums of such bounds cannot overflow.
+_FARTHEST_POSITION = 2**60
+
+
+class TypeTracer:
+    """An array with a type and no data. What is done to it is recorded in its trace."""
+
+    __slots__ = ("_handle", "_trace")
+    _by_kind: ClassVar[dict[_core.Kind, Callable[[_core.Trace, _core.Tracer], TypeTracer]]] = {}
+
+    def __init__(self, trace: _core.Trace, handle: _core.Tracer) -> None:
+        self._trace = trace
+        self._handle = handle
+
+    def __init_subclass__(cls, kind: _core.Kind) -> None:
+        TypeTracer._by_kind[kind] = cls
+
+    @property
+    def type(self) -> _core.Type:
+        return self._handle.type
+
+    def __repr__(self) -> str:
+        return f"<TypeTracer {self.type}>"
+
+    def _wrap(self, handle: _core.Tracer) -> TypeTracer:
+        return wrap(self._trace, handle)
+
+    def _value(self, purpose: str) -> Any:
+        return _core.guarded_value(self._handle, purpose)
+
+    def _size(self) -> _core.Size | None:
+        """The expression of sizes that this number is, if it is one."""
+        return None
+
+    def _operate(self, name: str, *operands: object) -> Any:
+        """An operator, where the ufunc of that name is not all there is to it."""
+        return apply_ufunc(name, operands)
+
+    def _length(self, axis: int) -> Any:
+        return size_to_number(self, self._handle.shape[axis])
+
+    def __bool__(self) -> bool:
+        return bool(self._value("bool"))
+
+    def __int__(self) -> int:
+        return int(self._value("int"))
+
+    def __float__(self) -> float:
+        return float(self._value("float"))
+
+    def __index__(self) -> int:
+        return operator.index(self._value("index"))
+
+    def __len__(self) -> int:
+        if self._handle.ndim == 0:
+            raise TypeError(located("len", "a single number has no length"))
+        return operator.index(self._length(0))
+
+    def __iter__(self) -> Iterator[TypeTracer]:
+        rows = len(self)
+        if rows > _MOST_ITERATED_ROWS:
+            raise unsupported(f"a Python loop over {rows} rows", "use an operation on the whole array")
+        return (self[row] for row in range(rows))
+
+    def __getitem__(self, key: object) -> TypeTracer:
+        items = key if type(key) is tuple else (key,)
+        return self._wrap(self._handle.index([_to_key(self, item) for item in items]))
+
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise unsupported("item assignment", _NO_WRITES)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        raise unsupported(
+            "converting a traced array to a NumPy array (np.asarray, np.array, or indexing an untraced array by it)",
+            "use the traced array as it is, and pass other arrays as arguments",
+        )
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Any:
+        if options.get("out") is not None:
+            raise unsupported(f"{ufunc.__name__} with out=, or in place", _NO_WRITES)
+        if method != "__call__":
+            raise unsupported(f"{ufunc.__name__}.{method}")
+        if options:
+            raise unsupported(f"{ufunc.__name__} with {', '.join(options)}=", "use astype or np.where on the operands")
+        if ufunc is np.divmod:
+            return apply_ufunc("floor_divide", inputs), apply_ufunc("remainder", inputs)
+        if ufunc not in _UFUNCS:
+            raise unsupported(ufunc.__name__)
+        return apply_ufunc(_UFUNCS[ufunc], inputs)
+
+    def __array_function__(self, function: Any, types: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return call_mapped(f"{function.__module__}.{function.__name__}", NUMPY_FUNCTIONS.get(function), args, kwargs)
+
+    def __awkward_function__(self, function: Any, arrays: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        defaults = {"highlevel": True, "behavior": None, "attrs": None}
+        given = {name: value for name, value in kwargs.items() if name not in defaults or value is not defaults[name]}
+        is_top_level = function.__module__.rpartition(".")[0] == "awkward.operations"
+        mapped = AWKWARD_FUNCTIONS.get(function.__name__) if is_top_level else None
+        return call_mapped(f"ak.{function.__name__}", mapped, args, given)
+
+    def __divmod__(self, other: object) -> Any:
+        return self._operate("floor_divide", self, other), self._operate("remainder", self, other)
+
+    def __rdivmod__(self, other: object) -> Any:
+        return self._operate("floor_divide", other, self), self._operate("remainder", other, self)
+
+    def __matmul__(self, other: object) -> NoReturn:
+        raise unsupported("matmul")
+
+    __rmatmul__ = __matmul__
+    __hash__: Any = None
+
+
+def _define_operators() -> None:
+    def method(name: str, *, reflected: bool = False, in_place: str | None = None) -> Callable[..., Any]:
+        def operate(self: TypeTracer, *other: object) -> Any:
+            # A single number is immutable, so `total += x` only rebinds the name.
+            if in_place and self._handle.ndim > 0:
+                raise unsupported(f"`{in_place}=` on an array", _NO_WRITES)
+            return self._operate(name, *other, self) if reflected else self._operate(name, self, *other)
+
+        return operate
+
+    for special, symbol, name in [
+        ("add", "+", "add"),
+        ("sub", "-", "subtract"),
+        ("mul", "*", "multiply"),
+        ("truediv", "/", "divide"),
+        ("floordiv", "//", "floor_divide"),
+        ("mod", "%", "remainder"),
+        ("pow", "**", "power"),
+        ("and", "&", "bitwise_and"),
+        ("or", "|", "bitwise_or"),
+        ("xor", "^", "bitwise_xor"),
+        ("lshift", "<<", "left_shift"),
+        ("rshift", ">>", "right_shift"),
+    ]:
+        setattr(TypeTracer, f"__{special}__", method(name))
+        setattr(TypeTracer, f"__r{special}__", method(name, reflected=True))
+        setattr(TypeTracer, f"__i{special}__", method(name, in_place=symbol))
+        OPERATORS[name] = getattr(operator, f"__{special}__")
+    for special, name in [
+        ("eq", "equal"),
+        ("ne", "not_equal"),
+        ("lt", "less"),
+        ("le", "less_equal"),
+        ("gt", "greater"),
+        ("ge", "greater_equal"),
+        ("neg", "negative"),
+        ("pos", "positive"),
+        ("abs", "absolute"),
+        ("invert", "invert"),
+    ]:
+        setattr(TypeTracer, f"__{special}__", method(name))
+        OPERATORS[name] = getattr(operator, f"__{special}__")
+
+
+# Python's operator for each ufunc that has one.
+OPERATORS: dict[str, Callable[..., Any]] = {}
+_define_operators()
+
+
+def wrap(trace: _core.Trace, handle: _core.Tracer) -> TypeTracer:
+    return TypeTracer._by_kind[handle.kind](trace, handle)
+
+
+def size_to_number(member: TypeTracer, size: _core.Size) -> Any:
+    """A Python integer if the size is constant, and otherwise a traced one."""
+    if size.constant is not None:
+        return size.constant
+    number: Any = member._wrap(_core.size_as_scalar(size, member._handle))
+    number._expression = size
+    return number
+
+
+def to_size(number: Any) -> _core.Size:
+    """Keeps a size symbolic, and guards the value of any other traced integer."""
+    size = number._size() if isinstance(number, TypeTracer) else None
+    return size or _core.Size(max(-_FARTHEST_POSITION, min(operator.index(number), _FARTHEST_POSITION)))
+
+
+def dtype_name(dtype: Any) -> str:
+    name: str = np.dtype(dtype).name
+    if name not in DTYPES:
+        raise unsupported(f"the dtype {name}", "use bool, an integer, float32 or float64")
+    return name
+
+
+def first_tracer(values: Iterable[object]) -> TypeTracer:
+    for value in values:
+        if isinstance(value, TypeTracer):
+            return value
+    raise unsupported("a traced value as an option of a call on untraced arrays", "pass those arrays as arguments")
+
+
+def to_handle(trace: _core.Trace, value: object) -> _core.Tracer:
+    """A tracer's handle, or else a constant with the value's contents."""
+    if isinstance(value, TypeTracer):
+        return value._handle
+    if type(value) in (bool, int, float):
+        return trace.constant(value)
+    if type(value) not in (np.ndarray, np.memmap, list, tuple, range) and not isinstance(value, np.generic | int | float):
+        raise unsupported(f"a value of type {type(value).__name__} that is not an argument", "pass an array as an argument")
+    array = np.asarray(value)
+    dtype_name(array.dtype)
+    return trace.constant(array)
+
+
+def to_operands(member: TypeTracer, values: Iterable[Any]) -> list[Any]:
+    """Python's numbers stay weak. One beyond 64 bits is still a float beside floats."""
+    operands: list[Any] = []
+    for value in values:
+        if type(value) is int and not -(2**63) <= value < 2**64 and member._handle.dtype.startswith("float"):
+            operands.append(float(value))
+        else:
+            operands.append(value if type(value) in (bool, int, float) else to_handle(member._trace, value))
+    return operands
+
+
+def apply_ufunc(name: str, values: tuple[object, ...]) -> TypeTracer:
+    member = first_tracer(values)
+    return member._wrap(_core.ufunc(name, to_operands(member, values)))
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def call_mapped(name: str, mapped: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if mapped is None:
+        raise unsupported(name)
+    try:
+        _signature(mapped).bind(*args, **kwargs)
+    except TypeError as error:
+        raise unsupported(f"{name} with these arguments ({error})") from None
+    return mapped(*args, **kwargs)
+
+
+def refuse_options(name: str, **options: object) -> None:
+    """Raises for each option that is not None."""
+    for option, value in options.items():
+        if value is not None:
+            raise unsupported(f"{name} with {option}=", _NO_WRITES if option == "out" else "leave that option out")
+
+
+def _to_key(array: TypeTracer, item: Any) -> object:
+    if isinstance(item, TypeTracer):
+        is_position = item._handle.ndim == 0 and item._handle.dtype != "bool"
+        return to_size(item) if is_position else item._handle
+    if item is None or item is Ellipsis or isinstance(item, str):
+        return item
+    if isinstance(item, slice):
+        start, stop = (None if bound is None else to_size(bound) for bound in (item.start, item.stop))
+        step = 1 if item.step is None else operator.index(item.step)
+        return _core.Slice(start, stop, max(-_FARTHEST_POSITION, min(step, _FARTHEST_POSITION)))
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return to_size(item)
+    return to_handle(array._trace, item)

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tracefuse/ir/graph.h"
+#include "tracefuse/runtime/buffer.h"
+
+namespace tracefuse {
+
+namespace detail {
+/// The state of one call: a buffer for each live node, and the sizes known so far.
+/// An axis is held as 64-bit offsets from zero. All but inputs are contiguous.
+struct Frame {
+  std::vector<Buffer> values;
+  SizeValues sizes;
+
+  /// Throws ValueError for a negative size.
+  [[nodiscard]] std::int64_t evaluate(const Size& size) const;
+  [[nodiscard]] std::vector<std::int64_t> evaluate(const Shape& shape) const;
+};
+
+/// Settings that only tests and experiments change.
+struct Tuning {
+  /// Items in a block. With its inputs and a few intermediates, a block then fits any L2 cache.
+  std::int64_t block_work = 16384;
+  /// An LLVM processor name; empty for the host's.
+  std::string processor{};
+  /// Off, the graph runs as traced, which lets tests check the passes.
+  bool optimises = true;
+};
+
+/// Consecutive nodes that placement gave to one nplike.
+struct Region {
+  std::shared_ptr<const Module> module;
+  std::vector<NodeId> nodes{};
+  /// By node: whether its buffer is wanted after the region.
+  std::vector<bool> escapes{};
+  /// Of the program's inputs.
+  std::map<NodeId, Layout> layouts{};
+  bool fast_math = false;
+  Tuning tuning{};
+};
+
+/// A region made ready to run. Any number of threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual void run(Frame& frame) const = 0;
+  /// The text of a compilation stage, if this back end has that stage.
+  [[nodiscard]] virtual std::optional<std::string> dump(std::string_view /*stage*/) const { return std::nullopt; }
+  [[nodiscard]] virtual std::string explain() const { return {}; }
+};
+}  // namespace detail
+
+/// An nplike's reason for declining a node.
+struct WillNotHandle {
+  std::string reason;
+};
+
+/// A family of array types, and the back end that computes on them.
+class Nplike {
+ public:
+  virtual ~Nplike() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Its raw array types, by qualified name with no template arguments: `std::vector`.
+  [[nodiscard]] virtual std::vector<std::string> array_types() const { return {}; }
+  /// Higher is asked first; names break ties.
+  [[nodiscard]] virtual int priority() const { return 0; }
+  /// Whether it is used only when a program names it.
+  [[nodiscard]] virtual bool is_opt_in() const { return false; }
+
+  [[nodiscard]] virtual std::optional<WillNotHandle> refusal(const detail::Module& module, detail::NodeId node) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<detail::Executable> compile(const detail::Region& region) const = 0;
+};
+
+namespace detail {
+/// Evaluates node by node with Eigen and plain loops: the oracle for compiled code.
+std::shared_ptr<const Nplike> make_reference_nplike();
+}  // namespace detail
+
+}  // namespace tracefuse

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "tracefuse/ir/node.h"
+#include "tracefuse/runtime/nplike.h"
+
+namespace tracefuse::detail {
+
+/// A dimension that a pipeline cuts into blocks. The first is cut freely and determines the others.
+struct Span {
+  enum class Kind : std::uint8_t {
+    rows,
+    /// `factor` items for each of the parent's.
+    scaled,
+    /// The items of lists that exist before the pipeline runs.
+    listed,
+    /// The items of lists that each block makes, and so numbers from zero.
+    made,
+  };
+
+  Kind kind = Kind::rows;
+  Size size{};
+  int parent = -1;
+  Size factor = 1;
+  NodeId axis = 0;
+  /// Whether it is made, or scaled from one that is.
+  bool block_relative = false;
+};
+
+/// A result that blocks leave in scratch, to be joined in order.
+struct JoinedColumn {
+  NodeId node = 0;
+  int slot = 0;
+  int span = 0;
+  /// For positions in a block-relative span: that span, whose start is added to them.
+  std::optional<int> rebase{};
+};
+
+/// An accumulation's state, kept once for each task.
+struct Partial {
+  DType dtype = DType::float64;
+  Size count;
+};
+
+/// What a kernel's non-zero result stands for.
+struct FailureSite {
+  Failure failure;
+  std::shared_ptr<const Origin> origin;
+  /// The span of the row that the kernel names, if it names one.
+  std::optional<int> span{};
+};
+
+/// The words that the executor and a kernel exchange. Each span's range follows, then the parameters.
+enum Word : std::uint8_t { row_begin, row_end, task_number, task_is_fresh, task_count, failed_row, first_range };
+
+constexpr int range_word(int span) { return Word::first_range + (2 * span); }
+
+/// A run-time argument: a size, or with `stride_of` the stride of that node along `axis` in units of `unit` bytes.
+struct Parameter {
+  Size size{};
+  std::optional<NodeId> stride_of{};
+  int axis = 0;
+  int unit = 1;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
+};
+
+/// A pointer argument: a node's buffer, or a partial by its number.
+struct Pointer {
+  std::uint32_t number = 0;
+  bool is_partial = false;
+
+  friend bool operator==(const Pointer&, const Pointer&) = default;
+};
+
+/// All that an executor needs to know of a pipeline, whichever back end compiled its kernels.
+struct PipelinePlan {
+  std::vector<Span> spans;
+  /// For each span, the items that each stage works through for one of its positions.
+  std::vector<std::vector<Size>> work;
+  /// Fewer rows in a block would leave lanes or cache lines part empty.
+  std::int64_t least_rows = 1;
+  std::vector<Parameter> parameters;
+  std::vector<Pointer> pointers;
+  std::vector<Obligation> obligations;
+  /// Results that kernels write in place.
+  std::vector<NodeId> results;
+  std::vector<JoinedColumn> columns;
+  std::vector<Partial> partials;
+  std::vector<FailureSite> failures;
+  /// Buffers that nothing later reads.
+  std::vector<NodeId> released;
+};
+
+class Scratch;
+/// Gives a scratch slot room for `count` items, or returns null.
+using Reserve = void* (*)(Scratch*, std::int64_t slot, std::int64_t count, std::int64_t item_size);
+/// Returns zero, one more than the number of a failure site, or -1 when out of scratch memory.
+using HostKernel = std::int64_t (*)(std::int64_t* words, void* const* pointers, Scratch*, Reserve);
+
+/// Runs `block` over all rows on all threads, then `merge` once if there are partials.
+/// A block holds about `block_work` items.
+void run_pipeline(const Module& module, const PipelinePlan& plan, HostKernel block, HostKernel merge,
+                  std::int64_t block_work, Frame& frame);
+
+}  // namespace tracefuse::detail

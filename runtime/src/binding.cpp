@@ -1,0 +1,246 @@
+#include "tracefuse/runtime/binding.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "tracefuse/ir/evaluate.h"
+
+namespace tracefuse::detail {
+namespace {
+
+using Form = Type::Form;
+
+/// A dimension that is an expression, compared once every symbol has a value.
+struct LateCheck {
+  const Port* port;
+  Size size;
+  std::int64_t actual;
+};
+
+class ArgumentBinder {
+ public:
+  ArgumentBinder(const Module& module, std::size_t input, const Array& array, const std::vector<bool>& needed,
+                 Binding& binding, std::vector<LateCheck>& late)
+      : module_(module), port_(module.inputs[input]), array_(array), needed_(needed), sizes_(binding.sizes),
+        bound_(binding.parts.emplace_back(port_.parts.size())), late_(late) {}
+
+  void run() {
+    const Type& wanted = port_.type;
+    if (wanted.kind() == Kind::python) {
+      bind_python_scalar();
+    } else if (wanted.kind() == Kind::numpy) {
+      bind_dense();
+    } else {
+      if (array_.type().form() != Form::regular) mismatch();
+      const std::int64_t length = bind_size(wanted.size(), array_.type().size());
+      bind_content(wanted.content(), array_.type().content(), {0, 0}, 0, length);
+    }
+  }
+
+ private:
+  /// Positions in the port's parts and in the array's.
+  struct Parts {
+    std::size_t wanted;
+    std::size_t given;
+  };
+
+  [[noreturn]] void mismatch() const {
+    throw TypeError(fmt::format("argument {} is {}, but the program takes {}", port_.name, array_.type().declaration(),
+                                port_.type.declaration()));
+  }
+
+  [[noreturn]] void invalid(const std::string& problem) const {
+    throw ValueError(fmt::format("argument {}: {}", port_.name, problem));
+  }
+
+  std::int64_t bind_size(const Size& wanted, const Size& given) {
+    const std::int64_t actual = given.constant().value_or(-1);
+    if (actual < 0) invalid("its type has a size that is not a number");
+    if (const std::string* name = wanted.as_symbol()) {
+      const std::int64_t earlier = sizes_.try_emplace(*name, actual).first->second;
+      if (earlier != actual) invalid(fmt::format("{} is {} here and {} in an earlier dimension", *name, actual, earlier));
+    } else if (wanted != actual) {
+      late_.push_back({&port_, wanted, actual});
+    }
+    return actual;
+  }
+
+  void bind_python_scalar() {
+    if (array_.type().form() != Form::number) mismatch();
+    const Buffer& given = array_.parts()[0];
+    if (given.dtype == port_.type.dtype() && !given.swapped) {
+      bound_[0] = given;
+      return;
+    }
+    // A narrower number is accepted where its value survives.
+    const Scalar value = Scalar::load(given.dtype, packed_copy(given).data);
+    const Scalar widened = value.cast(port_.type.dtype());
+    if (widened.cast(given.dtype) != value || (widened.as<double>() < 0) != (value.as<double>() < 0)) mismatch();
+    bound_[0] = Array(widened).parts()[0];
+  }
+
+  void bind_dense() {
+    const Type* wanted = &port_.type;
+    const Type* given = &array_.type();
+    std::vector<std::int64_t> shape;
+    for (; wanted->form() == Form::regular && given->form() == Form::regular; given = &given->content()) {
+      shape.push_back(bind_size(wanted->size(), given->size()));
+      wanted = &wanted->content();
+    }
+    if (wanted->form() != Form::number || given->form() != Form::number) mismatch();
+    const Buffer& values = array_.parts()[0];
+    if (values.dtype != wanted->dtype()) mismatch();
+    bound_[0] = values.shape == shape ? values : reshaped(values, shape);
+  }
+
+  [[nodiscard]] Buffer cut(std::size_t part, std::int64_t first, std::int64_t count) const {
+    const Buffer& given = array_.parts()[part];
+    const Buffer flat = given.shape.size() == 1 ? given : reshaped(given, {given.count()});
+    if (count > flat.shape[0] - first) {
+      invalid(fmt::format("its lists reach item {} of content that has {}", first + count, flat.shape[0]));
+    }
+    return subrange(flat, first, count);
+  }
+
+  void bind_content(const Type& wanted, const Type& given, Parts at, std::int64_t first, std::int64_t length) {
+    if (wanted.form() != given.form()) mismatch();
+    const Parts inside{at.wanted + 1, at.given + 1};
+    switch (wanted.form()) {
+      case Form::opaque: return;
+      case Form::number:
+        if (wanted.dtype() != given.dtype()) mismatch();
+        bind_numbers(at, wanted.dtype(), first, length);
+        return;
+      case Form::option:
+        bind_numbers(at, DType::bool_, first, length);
+        bind_content(wanted.content(), given.content(), inside, first, length);
+        return;
+      case Form::regular: {
+        const Size size = bind_size(wanted.size(), given.size());
+        bind_content(wanted.content(), given.content(), at, (size * first).constant_term(), (size * length).constant_term());
+        return;
+      }
+      case Form::record: bind_record(wanted, given, at, first, length); return;
+      case Form::var: break;
+    }
+    std::int64_t start = 0;
+    std::int64_t stop = 0;
+    if (needed_[at.wanted]) {
+      const Buffer& offsets = bound_[at.wanted] = cut(at.given, first, length + 1);
+      if (!is_integer(offsets.dtype)) invalid("its offsets are not integers");
+      start = integer_at(offsets, 0);
+      stop = integer_at(offsets, length);
+      if (start < 0 || stop < start) invalid(fmt::format("its offsets run from {} to {}", start, stop));
+      sizes_[*module_.type(port_.parts[at.wanted]).target.as_symbol()] = stop - start;
+    }
+    bind_content(wanted.content(), given.content(), inside, start, stop - start);
+  }
+
+  void bind_numbers(Parts at, DType dtype, std::int64_t first, std::int64_t length) {
+    if (!needed_[at.wanted]) return;
+    if (array_.parts()[at.given].dtype != dtype) invalid("a buffer does not have the dtype that its type says");
+    bound_[at.wanted] = cut(at.given, first, length);
+  }
+
+  // Fields match by name: their order, and fields that the program does not know, do not matter.
+  void bind_record(const Type& wanted, const Type& given, Parts at, std::int64_t first, std::int64_t length) {
+    std::vector<std::size_t> starts{at.given};
+    for (const Type& content : given.contents()) starts.push_back(starts.back() + count_parts(content));
+    for (std::size_t i = 0; i < wanted.contents().size(); ++i) {
+      const std::string name = wanted.field(i);
+      std::size_t j = i < given.contents().size() && given.field(i) == name ? i : 0;
+      while (j < given.contents().size() && given.field(j) != name) ++j;
+      if (j == given.contents().size()) mismatch();
+      bind_content(wanted.contents()[i], given.contents()[j], {at.wanted, starts[j]}, first, length);
+      at.wanted += count_parts(wanted.contents()[i]);
+    }
+  }
+
+  const Module& module_;
+  const Port& port_;
+  const Array& array_;
+  const std::vector<bool>& needed_;
+  SizeValues& sizes_;
+  std::vector<Buffer>& bound_;
+  std::vector<LateCheck>& late_;
+};
+
+// A result's content starts at its first list, so its offsets start at zero.
+Buffer from_zero(const Buffer& offsets) {
+  const std::int64_t start = integer_at(offsets, 0);
+  if (start == 0 && offsets.is_contiguous() && !offsets.swapped) return offsets;
+  Buffer result = Buffer::allocate(DType::int64, offsets.shape);
+  for (std::int64_t i = 0; i < offsets.shape[0]; ++i) static_cast<std::int64_t*>(result.data)[i] = integer_at(offsets, i) - start;
+  return result;
+}
+
+}  // namespace
+
+Binder::Binder(const Graph& graph) : graph_(graph), needed_(needed_parts(graph.module())) {
+  const Module& module = graph.module();
+  std::vector<NodeId> roots(module.guards.size());
+  std::ranges::transform(module.guards, roots.begin(), &Guard::value);
+  const std::vector<bool> guarded = module.reachable(roots);
+  for (NodeId id = 0; id < module.size(); ++id) {
+    if (guarded[id] && module[id].op != Op::input) guarded_nodes_.push_back(id);
+  }
+}
+
+Binding Binder::bind(std::span<const Array> arguments) const {
+  const Module& module = graph_.module();
+  if (arguments.size() != module.inputs.size()) {
+    throw TypeError(fmt::format("the program takes {} arguments, not {}", module.inputs.size(), arguments.size()));
+  }
+  Binding binding;
+  binding.parts.reserve(arguments.size());
+  std::vector<LateCheck> late;
+  for (std::size_t i = 0; i < arguments.size(); ++i) ArgumentBinder(module, i, arguments[i], needed_[i], binding, late).run();
+  for (const auto& [port, size, actual] : late) {
+    if (size.evaluate(binding.sizes) == actual) continue;
+    throw ValueError(fmt::format("argument {} has a dimension of {} where the program takes {}, in {}", port->name, actual,
+                                 size.str(), port->type.str()));
+  }
+  return binding;
+}
+
+std::optional<Failure> Binder::failed_guard(const Binding& binding) const {
+  const Module& module = graph_.module();
+  if (module.guards.empty()) return std::nullopt;
+  std::vector<std::optional<Scalar>> known(module.size());
+  for (std::size_t i = 0; i < module.inputs.size(); ++i) {
+    if (module.inputs[i].type.form() != Form::number) continue;
+    const Buffer& given = binding.parts[i][0];
+    known[module.inputs[i].parts[0]] = Scalar::load(given.dtype, (given.swapped ? packed_copy(given) : given).data);
+  }
+  for (const NodeId id : guarded_nodes_) known[id] = evaluate(module[id], known, binding.sizes);
+  for (const Guard& guard : module.guards) {
+    if (known[guard.value] == guard.expected) continue;
+    return Failure{guard.failure.kind, guard.origin ? guard.origin->describe(guard.failure.message) : guard.failure.message};
+  }
+  return std::nullopt;
+}
+
+std::vector<Array> collect_outputs(const Module& module, const Frame& frame) {
+  std::vector<Array> outputs;
+  std::set<const void*> returned;
+  for (const Port& port : module.outputs) {
+    std::vector<Buffer> parts;
+    for (const NodeId part : port.parts) {
+      const Buffer& buffer = frame.values[module.storage(part)];
+      if (module[part].op == Op::offsets) {
+        parts.push_back(from_zero(buffer));
+        continue;
+      }
+      // Equal NumPy results are merged in the graph, yet a write to one must not show in the other.
+      const bool repeated = !returned.insert(buffer.data).second && module[part].op != Op::input;
+      const bool copy = (repeated && port.type.kind() != Kind::awkward) || (buffer.swapped && buffer.shape.empty());
+      parts.push_back(copy ? packed_copy(buffer) : buffer);
+    }
+    outputs.emplace_back(port.type.map_sizes([&](const Size& size) { return frame.evaluate(size); }), std::move(parts));
+  }
+  return outputs;
+}
+
+}  // namespace tracefuse::detail

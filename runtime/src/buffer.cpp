@@ -1,0 +1,111 @@
+#include "tracefuse/runtime/buffer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "memory_pool.h"
+#include "tracefuse/ir/errors.h"
+#include "tracefuse/ir/scalar.h"
+
+namespace tracefuse {
+
+Buffer Buffer::borrow(const void* data, DType dtype, std::vector<std::int64_t> shape) {
+  std::vector<std::int64_t> strides(shape.size());
+  std::int64_t stride = item_size(dtype);
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    if (shape[axis] < 0) throw ValueError(fmt::format("the shape ({}) has a negative size", fmt::join(shape, ", ")));
+    if (__builtin_mul_overflow(stride, shape[axis], &stride)) {
+      throw MemoryError(fmt::format("an array of shape ({}) is too large", fmt::join(shape, ", ")));
+    }
+  }
+  // Inputs are only ever read.
+  return {const_cast<void*>(data), dtype, std::move(shape), std::move(strides)};
+}
+
+Buffer Buffer::allocate(DType dtype, std::vector<std::int64_t> shape) {
+  Buffer buffer = borrow(nullptr, dtype, std::move(shape));
+  buffer.owner = detail::allocate_bytes(static_cast<std::size_t>(buffer.count()) * item_size(dtype));
+  buffer.data = buffer.owner.get();
+  return buffer;
+}
+
+std::int64_t Buffer::count() const {
+  std::uint64_t total = 1;
+  for (const std::int64_t size : shape) total *= static_cast<std::uint64_t>(size);
+  return static_cast<std::int64_t>(total);
+}
+
+bool Buffer::is_contiguous() const {
+  if (count() == 0) return true;
+  std::int64_t expected = item_size(dtype);
+  for (std::size_t axis = shape.size(); axis-- > 0; expected *= shape[axis]) {
+    if (shape[axis] != 1 && strides[axis] != expected) return false;
+  }
+  return true;
+}
+
+namespace detail {
+
+Buffer packed_copy(const Buffer& buffer) {
+  Buffer copy = Buffer::allocate(buffer.dtype, buffer.shape);
+  const std::int64_t item = item_size(buffer.dtype);
+  const std::int64_t count = buffer.count();
+  if (count > 0 && buffer.is_contiguous() && !buffer.swapped) {
+    std::memcpy(copy.data, buffer.data, count * item);
+    return copy;
+  }
+  for (std::int64_t position = 0; position < count; ++position) {
+    const char* from = static_cast<const char*>(buffer.data);
+    std::int64_t rest = position;
+    for (std::size_t axis = buffer.shape.size(); axis-- > 0; rest /= buffer.shape[axis]) {
+      from += rest % buffer.shape[axis] * buffer.strides[axis];
+    }
+    char* to = static_cast<char*>(copy.data) + (position * item);
+    if (buffer.swapped) std::reverse_copy(from, from + item, to);
+    else std::copy_n(from, item, to);
+  }
+  return copy;
+}
+
+Buffer reshaped(const Buffer& buffer, std::vector<std::int64_t> shape) {
+  Buffer result = Buffer::borrow(buffer.data, buffer.dtype, std::move(shape));
+  if (!buffer.is_contiguous()) throw ValueError("only contiguous memory can be given another shape");
+  if (result.count() != buffer.count()) {
+    throw ValueError(fmt::format("cannot reshape {} items into ({})", buffer.count(), fmt::join(result.shape, ", ")));
+  }
+  result.swapped = buffer.swapped;
+  result.owner = buffer.owner;
+  return result;
+}
+
+Buffer subrange(const Buffer& buffer, std::int64_t first, std::int64_t count) {
+  Buffer result = buffer;
+  result.data = static_cast<char*>(buffer.data) + (first * buffer.strides[0]);
+  result.shape[0] = count;
+  return result;
+}
+
+std::int64_t integer_at(const Buffer& buffer, std::int64_t position) {
+  const char* from = static_cast<const char*>(buffer.data) + (position * buffer.strides[0]);
+  std::array<char, 8> native{};
+  if (buffer.swapped) std::reverse_copy(from, from + item_size(buffer.dtype), native.begin());
+  return Scalar::load(buffer.dtype, buffer.swapped ? native.data() : from).as<std::int64_t>();
+}
+
+Layout Layout::of(const Buffer& buffer) {
+  Layout layout{.stored = buffer.dtype, .contiguous = buffer.is_contiguous(), .swapped = buffer.swapped};
+  if (layout.contiguous) return layout;
+  for (int axis = 0; axis < std::ssize(buffer.shape); ++axis) {
+    if (buffer.shape[axis] == 1) continue;
+    if (buffer.strides[axis] == item_size(buffer.dtype)) layout.unit_axis = axis;
+    if (buffer.strides[axis] % item_size(buffer.dtype) != 0) layout.byte_strides = true;
+  }
+  return layout;
+}
+
+}  // namespace detail
+}  // namespace tracefuse

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tracefuse::detail {
+
+/// Uninitialised memory, aligned and padded for any vector. Throws MemoryError.
+/// Large blocks are recycled: on fresh pages, page faults cost more than most kernels.
+std::shared_ptr<void> allocate_bytes(std::size_t bytes);
+
+}  // namespace tracefuse::detail

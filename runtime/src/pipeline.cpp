@@ -1,0 +1,168 @@
+#include "tracefuse/runtime/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <limits>
+#include <mutex>
+
+#include "blocks.h"
+#include "joiner.h"
+#include "scratch.h"
+#include "threads.h"
+#include "tracefuse/runtime/stats.h"
+
+namespace tracefuse::detail {
+namespace {
+
+// A task is a run of blocks that share one copy of the partials. Their number never depends on the
+// number of threads, so neither do the bits of a sum.
+constexpr std::int64_t most_tasks = 256;
+constexpr std::int64_t partials_budget = 32 << 20;
+constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
+
+class PipelineRun {
+ public:
+  PipelineRun(const Module& module, const PipelinePlan& plan, HostKernel kernel, std::int64_t block_work, Frame& frame)
+      : plan_(plan), kernel_(kernel), frame_(frame), blocks_(module, plan, frame, block_work), tasks_(choose_tasks()),
+        extents_(tasks_ * plan.spans.size()) {
+    for (const NodeId node : plan.results) {
+      frame.values[node] = Buffer::allocate(module.type(node).dtype, frame.evaluate(module.type(node).shape));
+    }
+    for (const Partial& partial : plan.partials) {
+      partials_.push_back(Buffer::allocate(partial.dtype, {tasks_, frame.evaluate(partial.count)}));
+    }
+    if (!plan.columns.empty()) joiner_.emplace(module, plan, frame, blocks_.count());
+    bind_arguments();
+  }
+
+  void run(HostKernel merge) {
+    run_workers(tasks_, [this] { work(); });
+    if (failed_task_ != no_task) raise_failure();
+    for (int span = 0; span < std::ssize(plan_.spans); ++span) {
+      if (plan_.spans[span].kind == Span::Kind::made) frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span, tasks_);
+    }
+    if (joiner_) joiner_->finish(frame_);
+    if (merge != nullptr) merge(words_.data(), pointers_.data(), &Scratch::of_this_thread(), Scratch::reserve);
+  }
+
+ private:
+  [[nodiscard]] std::int64_t choose_tasks() const {
+    if (!plan_.columns.empty()) return blocks_.count();
+    Size bytes = 1;
+    for (const Partial& partial : plan_.partials) bytes = bytes + partial.count * item_size(partial.dtype);
+    return std::clamp<std::int64_t>(partials_budget / frame_.evaluate(bytes), 1, std::min(most_tasks, blocks_.count()));
+  }
+
+  void bind_arguments() {
+    words_.resize(range_word(static_cast<int>(plan_.spans.size())));
+    words_[Word::task_count] = tasks_;
+    for (const Parameter& parameter : plan_.parameters) {
+      const auto value = parameter.stride_of ? frame_.values[*parameter.stride_of].strides[parameter.axis] / parameter.unit
+                                             : parameter.size.evaluate(frame_.sizes);
+      ensure(value.has_value(), "a kernel's sizes are known before it runs");
+      words_.push_back(value.value_or(0));
+    }
+    for (const Pointer& pointer : plan_.pointers) {
+      pointers_.push_back((pointer.is_partial ? partials_ : frame_.values)[pointer.number].data);
+    }
+  }
+
+  void work() {
+    std::vector<std::int64_t> words = words_;
+    Scratch& scratch = Scratch::of_this_thread();
+    for (std::int64_t task = next_task_++; task < tasks_; task = next_task_++) {
+      try {
+        if (task < failed_task_ && run_task(task, words, scratch)) {
+          if (joiner_) joiner_->join(task, words, scratch);
+        } else if (joiner_) {
+          joiner_->skip(task);
+        }
+      } catch (...) {
+        record_failure(task, 0, 0, std::current_exception());
+      }
+    }
+    scratch.shrink();
+  }
+
+  bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
+    const auto first_block = [&](std::int64_t of) { return tasks_ == blocks_.count() ? of : of * blocks_.count() / tasks_; };
+    const std::int64_t first = first_block(task);
+    words[Word::task_number] = task;
+    words[Word::row_end] = blocks_.first_row(first);
+    for (std::int64_t block = first; block < first_block(task + 1); ++block) {
+      words[Word::task_is_fresh] = static_cast<std::int64_t>(block == first);
+      words[Word::row_begin] = words[Word::row_end];
+      words[Word::row_end] = blocks_.first_row(block + 1);
+      if (const std::int64_t status = kernel_(words.data(), pointers_.data(), &scratch, Scratch::reserve); status != 0) {
+        record_failure(task, status, words[Word::failed_row], nullptr);
+        return false;
+      }
+      for (int span = 0; span < std::ssize(plan_.spans); ++span) {
+        extents_[(task * plan_.spans.size()) + span] += words[range_word(span) + 1] - words[range_word(span)];
+      }
+    }
+    return true;
+  }
+
+  // Earlier tasks go on after a failure, so the lowest bad row is the one reported.
+  void record_failure(std::int64_t task, std::int64_t status, std::int64_t row, std::exception_ptr exception) {
+    const std::scoped_lock lock(failure_mutex_);
+    if (task >= failed_task_) return;
+    failed_task_ = task;
+    status_ = status;
+    failed_row_ = row;
+    exception_ = std::move(exception);
+  }
+
+  [[nodiscard]] std::int64_t total(int span, std::int64_t tasks) const {
+    std::int64_t sum = 0;
+    for (std::int64_t task = 0; task < tasks; ++task) sum += extents_[(task * plan_.spans.size()) + span];
+    return sum;
+  }
+
+  [[noreturn]] void raise_failure() const {
+    if (exception_) std::rethrow_exception(exception_);
+    if (status_ < 0) throw MemoryError("not enough memory for the intermediate results of one block of rows");
+    const FailureSite& site = plan_.failures.at(status_ - 1);
+    std::string message = site.failure.message;
+    if (site.span) {
+      const std::int64_t start = plan_.spans[*site.span].block_relative ? total(*site.span, failed_task_ + 1) : 0;
+      message += fmt::format(" at row {}", start + failed_row_);
+    }
+    Node{.origin = site.origin}.fail(site.failure.kind, message);
+  }
+
+  const PipelinePlan& plan_;
+  HostKernel kernel_;
+  Frame& frame_;
+  Blocks blocks_;
+  std::int64_t tasks_;
+  /// For each task, its items in each span.
+  std::vector<std::int64_t> extents_;
+  std::vector<Buffer> partials_;
+  std::optional<Joiner> joiner_;
+  std::vector<std::int64_t> words_;
+  std::vector<void*> pointers_;
+  std::atomic<std::int64_t> next_task_ = 0;
+
+  std::mutex failure_mutex_;
+  std::atomic<std::int64_t> failed_task_ = no_task;
+  std::int64_t status_ = 0;
+  std::int64_t failed_row_ = 0;
+  std::exception_ptr exception_;
+};
+
+}  // namespace
+
+void run_pipeline(const Module& module, const PipelinePlan& plan, HostKernel block, HostKernel merge,
+                  std::int64_t block_work, Frame& frame) {
+  for (const Obligation& obligation : plan.obligations) obligation.check(frame.sizes);
+  count(Counter::kernel_launches);
+  PipelineRun(module, plan, block, block_work, frame).run(merge);
+  for (const NodeId node : plan.released) frame.values[node] = {};
+}
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,154 @@
+#include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "reference.h"
+#include "tracefuse/ir/evaluate.h"
+
+namespace tracefuse::detail::reference {
+namespace {
+
+template <class T>
+Eigen::Map<Eigen::Array<T, Eigen::Dynamic, 1>> as_eigen(const Buffer& buffer) {
+  return {static_cast<T*>(buffer.data), buffer.count()};
+}
+
+// False for the ops whose edge cases Eigen defines otherwise than NumPy.
+template <class T>
+bool arithmetic(const Call& call, const Buffer& result) {
+  const auto a = as_eigen<T>(call.operands.front());
+  const auto b = as_eigen<T>(call.operands.back());
+  auto out = as_eigen<T>(result);
+  switch (call.node.op) {
+    case Op::add: out = a + b; return true;
+    case Op::subtract: out = a - b; return true;
+    case Op::multiply: out = a * b; return true;
+    case Op::divide: out = a / b; return true;
+    case Op::absolute: out = a.abs(); return true;
+    default: return false;
+  }
+}
+
+Buffer elementwise(const Call& call) {
+  Buffer result = call.allocate();
+  if (result.dtype == DType::float32 && arithmetic<float>(call, result)) return result;
+  if (result.dtype == DType::float64 && arithmetic<double>(call, result)) return result;
+  std::vector<Scalar> items(call.operands.size());
+  for (std::int64_t i = 0; i < result.count(); ++i) {
+    std::ranges::transform(call.operands, items.begin(), [&](const Buffer& operand) { return get(operand, i); });
+    if (call.node.op == Op::check && !items[1].as<bool>()) call.node.fail(call.node.failure.kind, call.node.failure.message);
+    set(result, i, evaluate(call.node.op, result.dtype, items));
+  }
+  return result;
+}
+
+Buffer transposed(const Buffer& source, const std::vector<std::int64_t>& axes) {
+  Buffer view = source;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    view.shape[axis] = source.shape[axes[axis]];
+    view.strides[axis] = source.strides[axes[axis]];
+  }
+  return packed_copy(view);
+}
+
+Buffer broadcast(const Call& call) {
+  Buffer view = call.operands[0];
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] == 1) view.strides[axis] = 0;
+  }
+  view.shape = call.frame.evaluate(call.node.type.shape);
+  view.strides.insert(view.strides.begin(), view.shape.size() - view.strides.size(), 0);
+  return packed_copy(view);
+}
+
+Buffer slice(const Call& call) {
+  Buffer view = call.operands[0];
+  view.shape = call.frame.evaluate(call.node.type.shape);
+  for (std::size_t axis = 0; axis < view.shape.size() && view.count() > 0; ++axis) {
+    view.data = static_cast<char*>(view.data) + (call.frame.evaluate(call.node.sizes[axis]) * view.strides[axis]);
+    view.strides[axis] *= view.shape[axis] == 1 ? 1 : call.node.integers[axis];
+  }
+  return packed_copy(view);
+}
+
+Buffer gather(const Call& call) {
+  Buffer result = call.allocate();
+  const std::int64_t width = result.count() == 0 ? 1 : result.count() / result.shape[0];
+  for (std::int64_t i = 0; i < result.count(); ++i) {
+    set(result, i, get(call.operands[0], (integer_at(call.operands[1], i / width) * width) + (i % width)));
+  }
+  return result;
+}
+
+// NumPy's rule: the first NaN, or else the first of the best.
+std::int64_t find_best(Reducer reducer, const Buffer& values, std::int64_t first, std::int64_t count) {
+  std::int64_t best = count == 0 ? -1 : 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::array pair{get(values, first + i), get(values, first + best)};
+    if (std::isnan(pair[0].as<double>())) return i;
+    if (reducer == Reducer::argmax) std::swap(pair[0], pair[1]);
+    if (evaluate(Op::less, DType::bool_, pair).as<bool>()) best = i;
+  }
+  return best;
+}
+
+Buffer reduce(const Call& call) {
+  const std::vector<std::int64_t>& reduced = call.node.integers;
+  std::vector<std::int64_t> order;
+  std::int64_t width = 1;
+  for (std::int64_t axis = 0; axis < std::ssize(call.operands[0].shape); ++axis) {
+    if (std::ranges::count(reduced, axis) == 0) order.push_back(axis);
+    else width *= call.operands[0].shape[axis];
+  }
+  order.insert(order.end(), reduced.begin(), reduced.end());
+  const Buffer values = transposed(call.operands[0], order);
+  const Reducer reducer = call.node.reducer;
+  Buffer result = call.allocate();
+  for (std::int64_t i = 0; i < result.count(); ++i) {
+    set(result, i, finds_position(reducer) ? Scalar(find_best(reducer, values, i * width, width)) : fold(reducer, values, i * width, width));
+  }
+  return result;
+}
+
+template <class Item>
+Buffer generate(const Call& call, Item item) {
+  Buffer result = call.allocate();
+  for (std::int64_t i = 0; i < result.count(); ++i) set(result, i, item(i));
+  return result;
+}
+
+}  // namespace
+
+Scalar fold(Reducer reducer, const Buffer& values, std::int64_t first, std::int64_t count) {
+  if (reducer == Reducer::sum && is_float(values.dtype)) {
+    const long double sum = values.dtype == DType::float32
+                                ? as_eigen<float>(values).segment(first, count).cast<long double>().sum()
+                                : as_eigen<double>(values).segment(first, count).cast<long double>().sum();
+    return Scalar(static_cast<double>(sum)).cast(values.dtype);
+  }
+  Scalar total = identity(combiner(reducer), values.dtype);
+  for (std::int64_t i = first; i < first + count; ++i) {
+    total = evaluate(combiner(reducer), values.dtype, std::array{total, get(values, i)});
+  }
+  return total;
+}
+
+Buffer evaluate_dense(const Call& call) {
+  const Node& node = call.node;
+  switch (node.op) {
+    case Op::constant: return generate(call, [&](std::int64_t i) { return node.values[node.fill() != nullptr ? 0 : i]; });
+    case Op::size: return generate(call, [&](std::int64_t) { return Scalar(node.sizes[0].evaluate(call.frame.sizes).value_or(0)); });
+    case Op::positions: return generate(call, [](std::int64_t i) { return Scalar(i); });
+    case Op::broadcast: return broadcast(call);
+    case Op::transpose: return transposed(call.operands[0], node.integers);
+    case Op::slice: return slice(call);
+    case Op::reshape:
+    case Op::conform: return reshaped(call.operands[0], call.frame.evaluate(node.type.shape));
+    case Op::reduce: return reduce(call);
+    case Op::gather: return gather(call);
+    default: return elementwise(call);
+  }
+}
+
+}  // namespace tracefuse::detail::reference

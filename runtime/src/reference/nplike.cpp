@@ -1,0 +1,51 @@
+#include "reference.h"
+
+namespace tracefuse::detail {
+namespace reference {
+namespace {
+
+class Interpreter final : public Executable {
+ public:
+  explicit Interpreter(Region region) : region_(std::move(region)) {}
+
+  void run(Frame& frame) const override {
+    const Module& module = *region_.module;
+    for (const NodeId id : region_.nodes) {
+      Call call{module, module[id], {}, frame};
+      for (const Obligation& obligation : obligations(module, call.node)) obligation.check(frame.sizes);
+      for (const NodeId operand : call.node.operands) {
+        const Buffer& buffer = frame.values[operand];
+        call.operands.push_back(module[operand].op == Op::input ? packed_copy(buffer) : buffer);
+      }
+      const bool on_lists = has(call.node.op, property::ragged) || call.node.op == Op::counts || call.node.op == Op::local_index;
+      frame.values[id] = on_lists ? evaluate_ragged(call) : evaluate_dense(call);
+    }
+    for (const NodeId id : region_.nodes) {
+      if (!region_.escapes[id]) frame.values[id] = {};
+    }
+  }
+
+ private:
+  Region region_;
+};
+
+class ReferenceNplike final : public Nplike {
+ public:
+  [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] bool is_opt_in() const override { return true; }
+
+  [[nodiscard]] std::optional<WillNotHandle> refusal(const Module& /*module*/, NodeId /*node*/) const override {
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::unique_ptr<Executable> compile(const Region& region) const override {
+    return std::make_unique<Interpreter>(region);
+  }
+};
+
+}  // namespace
+}  // namespace reference
+
+std::shared_ptr<const Nplike> make_reference_nplike() { return std::make_shared<reference::ReferenceNplike>(); }
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,172 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "reference.h"
+#include "tracefuse/ir/evaluate.h"
+
+namespace tracefuse::detail::reference {
+namespace {
+
+using Integers = std::vector<std::int64_t>;
+
+struct List {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
+Buffer to_buffer(const Integers& values) {
+  return packed_copy(Buffer::borrow(values.data(), DType::int64, {std::ssize(values)}));
+}
+
+std::vector<List> lists_of(const Buffer& offsets) {
+  std::vector<List> lists;
+  for (std::int64_t row = 0; row + 1 < offsets.count(); ++row) {
+    lists.push_back({integer_at(offsets, row), integer_at(offsets, row + 1) - integer_at(offsets, row)});
+  }
+  return lists;
+}
+
+// Offsets for `rows` lists of `count(row)` items. Gives a new size its value.
+template <class Count>
+Buffer make_axis(const Call& call, Count count) {
+  Integers offsets{0};
+  for (std::int64_t row = 0, rows = call.frame.evaluate(call.node.type.rows()); row < rows; ++row) {
+    offsets.push_back(offsets.back() + count(row));
+  }
+  if (has(call.node.op, property::makes_size)) call.frame.sizes[*call.node.type.target.as_symbol()] = offsets.back();
+  return to_buffer(offsets);
+}
+
+// `item(row, position in its list)` for every item of the first operand's lists.
+template <class Item>
+Buffer for_items(const Call& call, Item item) {
+  Integers result;
+  std::int64_t row = 0;
+  for (const List& list : lists_of(call.operands[0])) {
+    for (std::int64_t i = 0; i < list.count; ++i) result.push_back(item(row, i));
+    ++row;
+  }
+  return to_buffer(result);
+}
+
+Buffer checked_offsets(const Call& call) {
+  const Buffer& raw = call.operands[0];
+  const std::int64_t last = integer_at(raw, raw.count() - 1);
+  return make_axis(call, [&](std::int64_t row) {
+    if (integer_at(raw, row + 1) < integer_at(raw, row) || integer_at(raw, row + 1) > last) {
+      call.node.fail(ErrorKind::value, fmt::format("offsets decrease or overrun at row {}", row));
+    }
+    return integer_at(raw, row + 1) - integer_at(raw, row);
+  });
+}
+
+// The part of an old list that a row of `slice_lists` starts from. The three operands stand from `at`.
+List rest_of_list(const Call& call, std::size_t at, std::int64_t row) {
+  const std::int64_t old = integer_at(call.operands[at + 1], row);
+  const std::int64_t start = integer_at(call.operands[at], old);
+  const std::int64_t length = integer_at(call.operands[at], old + 1) - start;
+  const std::int64_t skipped = std::clamp<std::int64_t>(integer_at(call.operands[at + 2], row), 0, length);
+  return {start + skipped, length - skipped};
+}
+
+// Calls `visit` with each combination of the list's items, in lexicographic order.
+template <class Visit>
+void enumerate(const Node& combinations, const List& list, Integers& chosen, Visit& visit) {
+  if (std::ssize(chosen) == combinations.integers[0]) {
+    visit(chosen);
+    return;
+  }
+  const std::int64_t from = chosen.empty() ? list.first : chosen.back() + 1 - combinations.integers[1];
+  for (std::int64_t item = from; item < list.first + list.count; ++item) {
+    chosen.push_back(item);
+    enumerate(combinations, list, chosen, visit);
+    chosen.pop_back();
+  }
+}
+
+Buffer count_combinations(const Call& call) {
+  const std::vector<List> lists = lists_of(call.operands[0]);
+  return make_axis(call, [&](std::int64_t row) {
+    std::int64_t count = 0;
+    Integers chosen;
+    auto visit = [&](const Integers&) { ++count; };
+    enumerate(call.node, lists[row], chosen, visit);
+    return count;
+  });
+}
+
+Buffer members(const Call& call) {
+  Integers result;
+  Integers chosen;
+  auto visit = [&](const Integers& items) { result.push_back(items[call.node.integers[0]]); };
+  for (const List& list : lists_of(call.operands[1])) enumerate(call.module[call.node.operands[0]], list, chosen, visit);
+  return to_buffer(result);
+}
+
+Buffer match_lists(const Call& call) {
+  for (std::int64_t row = 0; row + 1 < call.operands[0].count(); ++row) {
+    if (integer_at(call.operands[0], row + 1) != integer_at(call.operands[1], row + 1)) {
+      call.node.fail(ErrorKind::value, fmt::format("lists differ in length at row {}", row));
+    }
+  }
+  return for_items(call, [&](std::int64_t row, std::int64_t i) { return integer_at(call.operands[1], row) + i; });
+}
+
+// Awkward's rule: the first item present leads until one is strictly better.
+std::int64_t find_best(const Call& call, const List& list) {
+  std::int64_t best = -1;
+  for (std::int64_t i = 0; i < list.count; ++i) {
+    if (!get(call.operands[2], list.first + i).as<bool>()) continue;
+    if (best < 0) best = i;
+    std::array pair{get(call.operands[0], list.first + i), get(call.operands[0], list.first + best)};
+    if (call.node.reducer == Reducer::argmax) std::swap(pair[0], pair[1]);
+    if (evaluate(Op::less, DType::bool_, pair).as<bool>()) best = i;
+  }
+  return best;
+}
+
+template <class Reduce>
+Buffer for_lists(const Call& call, const Buffer& offsets, Reduce reduce) {
+  Buffer result = call.allocate();
+  std::int64_t row = 0;
+  for (const List& list : lists_of(offsets)) set(result, row++, reduce(list));
+  return result;
+}
+
+}  // namespace
+
+Buffer evaluate_ragged(const Call& call) {
+  const std::vector<Buffer>& operands = call.operands;
+  const Reducer reducer = call.node.reducer;
+  using Row = std::int64_t;
+  switch (call.node.op) {
+    case Op::offsets: return checked_offsets(call);
+    case Op::regular: return make_axis(call, [&](Row) { return call.frame.evaluate(call.node.sizes[0]); });
+    case Op::filter: return make_axis(call, [&](Row row) { return get(operands[0], row).as<std::int64_t>(); });
+    case Op::nest:
+      return make_axis(call, [&](Row row) {
+        return integer_at(operands[1], integer_at(operands[0], row + 1)) - integer_at(operands[1], integer_at(operands[0], row));
+      });
+    case Op::slice_lists:
+      return make_axis(call, [&](Row row) {
+        return std::clamp<std::int64_t>(integer_at(operands[3], row), 0, rest_of_list(call, 0, row).count);
+      });
+    case Op::combinations: return count_combinations(call);
+    case Op::parents: return for_items(call, [](Row row, std::int64_t) { return row; });
+    case Op::local_index: return for_items(call, [](Row, std::int64_t i) { return i; });
+    case Op::sliced_items: return for_items(call, [&](Row row, std::int64_t i) { return rest_of_list(call, 1, row).first + i; });
+    case Op::members: return members(call);
+    case Op::match_lists: return match_lists(call);
+    case Op::counts: return for_lists(call, operands[0], [](const List& list) { return Scalar(list.count); });
+    case Op::reduce_lists:
+      return for_lists(call, operands[1], [&](const List& list) {
+        return finds_position(reducer) ? Scalar(find_best(call, list)) : fold(reducer, operands[0], list.first, list.count);
+      });
+    default: raise(ErrorKind::internal, fmt::format("the reference nplike lacks {}", info(call.node.op).name));
+  }
+}
+
+}  // namespace tracefuse::detail::reference

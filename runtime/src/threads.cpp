@@ -1,0 +1,56 @@
+#include "threads.h"
+
+#include <fmt/core.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <optional>
+#include <string_view>
+
+#include "tracefuse/ir/errors.h"
+
+namespace tracefuse::detail {
+namespace {
+
+constexpr int most_threads = 1024;
+
+int configured_threads() {
+  const char* setting = std::getenv("TRACEFUSE_NUM_THREADS");
+  if (setting == nullptr || *setting == '\0') return tbb::info::default_concurrency();
+  const std::string_view text = setting;
+  int count = 0;
+  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 || count > most_threads) {
+    throw ValueError(fmt::format("TRACEFUSE_NUM_THREADS is '{}'; it must be a number from 1 to {}", text, most_threads));
+  }
+  return count;
+}
+
+struct Team {
+  Team() {
+    if (size > tbb::info::default_concurrency()) oversubscription.emplace(tbb::global_control::max_allowed_parallelism, size);
+  }
+
+  int size = configured_threads();
+  std::optional<tbb::global_control> oversubscription;
+  tbb::task_arena arena{size};
+};
+
+}  // namespace
+
+void run_workers(std::int64_t most, const std::function<void()>& worker) {
+  // Never destroyed: other threads may still be running programs at exit.
+  static Team* const team = new Team;
+  const int count = static_cast<int>(std::min<std::int64_t>(most, team->size));
+  if (count <= 1) {
+    worker();
+    return;
+  }
+  team->arena.execute([&] { tbb::parallel_for(0, count, [&](int) { worker(); }, tbb::simple_partitioner()); });
+}
+
+}  // namespace tracefuse::detail

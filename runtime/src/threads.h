@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace tracefuse::detail {
+
+/// Calls `worker` on up to `most` threads at once, this one included, and returns when all calls have.
+/// The calls may also run one after another, so a worker must never wait for one that has not started.
+void run_workers(std::int64_t most, const std::function<void()>& worker);
+
+}  // namespace tracefuse::detail

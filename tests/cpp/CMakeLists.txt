@@ -1,0 +1,24 @@
+find_package(Catch2 REQUIRED)
+
+add_executable(tracefuse_tests
+  random_graphs.cpp
+  test_ir.cpp
+  test_passes.cpp
+  test_programs.cpp
+  test_random_graphs.cpp
+  test_registry.cpp
+  test_tracer.cpp
+)
+target_link_libraries(tracefuse_tests PRIVATE tracefuse::tracefuse Eigen3::Eigen)
+if(Catch2_VERSION VERSION_LESS 3)
+  target_sources(tracefuse_tests PRIVATE main.cpp)
+  target_link_libraries(tracefuse_tests PRIVATE Catch2::Catch2)
+else()
+  target_link_libraries(tracefuse_tests PRIVATE Catch2::Catch2WithMain)
+endif()
+tracefuse_configure(tracefuse_tests)
+# The tests spend their time in the library, so optimising them would only slow the build.
+target_compile_options(tracefuse_tests PRIVATE -O0)
+
+include(Catch)
+catch_discover_tests(tracefuse_tests)

@@ -1,0 +1,97 @@
+#include "random_graphs.h"
+
+#include <cstdlib>
+
+#include "catch.h"
+
+using namespace tracefuse;
+
+namespace {
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+// Tiny blocks put block edges everywhere; the narrower targets have other tails and no compress instruction.
+detail::Tuning tuning_for(std::uint64_t seed) {
+  detail::Tuning tuning;
+  if (seed % 3 != 0) tuning.block_work = seed % 3 == 1 ? 5 : 60;
+#ifdef __x86_64__
+  if (seed % 5 == 1 && __builtin_cpu_supports("avx2") != 0) tuning.processor = "haswell";
+  if (seed % 5 == 2) tuning.processor = "x86-64";
+#endif
+  return tuning;
+}
+
+// Nothing where the data make the program raise, as with lists of unequal length.
+std::optional<std::vector<Array>> outcome(const Program& program, const std::vector<Array>& arguments) {
+  try {
+    return program.run(arguments);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::internal) throw;
+    return std::nullopt;
+  }
+}
+
+/// Takes the nodes that a hash of their number picks, and has the reference evaluate them.
+class Meddler final : public Nplike {
+ public:
+  [[nodiscard]] std::string name() const override { return "meddler"; }
+  [[nodiscard]] int priority() const override { return 1; }
+
+  [[nodiscard]] std::optional<WillNotHandle> refusal(const detail::Module& /*module*/, detail::NodeId node) const override {
+    return is_on && (node * 2654435761U >> 16U) % 4 == 0 ? std::nullopt : std::optional(WillNotHandle{"not its turn"});
+  }
+
+  [[nodiscard]] std::unique_ptr<detail::Executable> compile(const detail::Region& region) const override {
+    return detail::make_reference_nplike()->compile(region);
+  }
+
+  bool is_on = false;
+};
+
+Meddler& meddler() {
+  static const auto instance = [] {
+    auto made = std::make_shared<Meddler>();
+    register_nplike(made);
+    return made;
+  }();
+  return *instance;
+}
+
+void check_seeds(bool ragged) {
+  const std::uint64_t first = setting("RANDOM_GRAPHS_FIRST", 0);
+  const std::uint64_t count = setting("RANDOM_GRAPHS_COUNT", 300);
+  std::uint64_t compared = 0;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    INFO("seed " << seed);
+    const auto [graph, arguments] = testing::random_case(seed, ragged);
+    const std::string text = graph.str();
+    INFO(text);
+    const Graph parsed = parse(text);
+    REQUIRE(parsed.str() == text);
+
+    detail::Tuning unoptimised;
+    unoptimised.optimises = false;
+    const auto expected = outcome(Program(graph, {.backend = "reference"}, unoptimised), arguments);
+    meddler().is_on = seed % 7 == 0;
+    const Program program(parsed, {}, tuning_for(seed));
+    const auto got = outcome(program, arguments);
+    meddler().is_on = false;
+    // Fusion may drop an error that no result depends on, but never adds one.
+    if (!expected) continue;
+    INFO(program.dump("placed") << program.explain());
+    REQUIRE(got.has_value());
+    for (std::size_t i = 0; i < expected->size(); ++i) {
+      if (const auto problem = testing::difference(got.value()[i], (*expected)[i])) FAIL("output " << i << ": " << *problem);
+    }
+    ++compared;
+  }
+  CHECK(compared >= count / 2);
+}
+
+}  // namespace
+
+TEST_CASE("random dense graphs round-trip, and agree between cpu and reference") { check_seeds(false); }
+TEST_CASE("random ragged graphs round-trip, and agree between cpu and reference") { check_seeds(true); }

@@ -1,0 +1,242 @@
+import collections
+import functools
+import math
+import os
+import pickle
+import subprocess
+import sys
+import threading
+
+import awkward as ak
+import numpy as np
+import pytest
+from oracle import assert_same, count, expression
+
+import tracefuse
+
+X = np.arange(12.0).reshape(3, 4)
+SCALE = 2.0
+Pair = collections.namedtuple("Pair", "low high")
+
+
+def nested(data, *, axis=0, normalise=False):
+    x = data["values"][0] * data["gain"]
+    if normalise:
+        x = x / x.max()
+    return {"sums": [x.sum(axis=axis), None], "range": Pair(x.min(), x.max()), 7: (5,) + (1,), "axis": axis}  # noqa: RUF005
+
+
+@pytest.mark.parametrize("options", [{}, {"axis": 1}, {"axis": -1, "normalise": True}, {"axis": None}])
+def test_nested_arguments_results_and_keywords(options):
+    data = {"values": (X, "unused"), "gain": 0.5}
+    assert_same(tracefuse.jit(nested)(data, **options), nested(data, **options), ulps=2)
+
+
+@pytest.mark.parametrize(
+    ("function", "make"),
+    [
+        (lambda x, s: x * s + s * s / 2, lambda n: np.arange(n * 997.0)),
+        (lambda x, s: (x * s).sum(axis=1) / x.shape[1], lambda n: np.ones((5000, n + 1))),
+        (lambda x, s: x[1:][x[:-1] > s] if s >= 0 else -x, lambda n: np.arange(n + 3)),
+        (lambda x, s: ak.sum(x * s, axis=1), lambda n: ak.unflatten(np.ones(2 * n), np.full(n, 2))),
+    ],
+)
+def test_a_hundred_calls_compile_at_most_three_programs(function, make):
+    compiled = tracefuse.jit(function)
+    before = count("compiles")
+    for call in range(100):
+        x, scalar = make(call), call / 4
+        assert_same(compiled(x, scalar), function(x, scalar))
+    assert 1 <= count("compiles") - before <= 3
+
+
+def test_only_a_new_outcome_of_a_guard_traces_again():
+    compiled = tracefuse.jit(lambda x, axis, limit: x.sum(axis) if limit > 0 else x.max(axis))
+    before = count("traces")
+    for axis, limit in [(0, 1), (0, 2), (1, 3), (0, -1), (1, 4), (0, -2)]:
+        assert_same(compiled(X, axis, limit), X.sum(axis) if limit > 0 else X.max(axis))
+    assert count("traces") - before == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x * (k / 2 + s)",
+        "x + (k // 2, k % 3, -k, abs(s), s // 1)[1]",
+        "(k + 1, s * k, k > 1, k**2, s**2, 2**k, k / 4)",
+        "x / (k - 3), 1 / (k - 3)",
+        "k * k * k * k * k * k",
+        "x[:k] * math.sqrt(abs(s))",
+        "x if isinstance(k, int) and isinstance(s, float) and isinstance(x, np.ndarray) else None",
+        "x * {3: 1, -4: 2, 10**6: 3}[k]",
+        "(f'{k:03}', round(s), k << 2, max(k, 2), k is None, k == 'a')",
+        "x.astype('float32') * np.float32(s) + np.sqrt(abs(k))",
+        "np.zeros(x.shape) + x",
+    ],
+)
+def test_python_scalars_behave_as_in_python(text):
+    function = eval(f"lambda x, k, s: ({text})", {"np": np, "math": math})
+    compiled = tracefuse.jit(function)
+    for k, s in [(-4, 2.5), (3, -1.25)] + ([] if "2**k" in text else [(10**6, 0.0)]):
+        try:
+            with np.errstate(all="ignore"):
+                expected = function(X, k, s)
+        except ZeroDivisionError:
+            with pytest.raises(ZeroDivisionError):
+                compiled(X, k, s)
+        else:
+            assert_same(compiled(X, k, s), expected)
+
+
+def test_a_changed_capture_is_never_stale(monkeypatch):
+    table, settings = np.ones(4), {"shift": 1}
+
+    def helper(x):
+        return x * SCALE
+
+    def function(x):
+        return helper(x) + table * 2 + settings["shift"]
+
+    compiled = tracefuse.jit(function)
+    for change in [
+        lambda: None,
+        lambda: monkeypatch.setitem(globals(), "SCALE", 3.0),
+        lambda: table.put(0, 5),
+        lambda: settings.update(shift=7),
+    ]:
+        change()
+        assert_same(compiled(X), function(X))
+    before = count("traces")
+    compiled(X)
+    assert count("traces") == before
+
+
+def test_jit_functions_nest():
+    inner = tracefuse.jit(lambda x: x * 2)
+    before = count("traces")
+    assert_same(tracefuse.jit(lambda x: inner(x) + inner(x).sum())(X), X * 2 + (X * 2).sum())
+    assert count("traces") - before == 1
+
+
+def add_in_place(x):
+    x += 1
+
+
+def assign(x):
+    x[0] = 1
+
+
+def branch(x):
+    return x if x.sum() > 0 else -x
+
+
+@pytest.mark.parametrize(
+    ("function", "names"),
+    [
+        (add_in_place, r"`\+=` on an array.*x = x \+ y"),
+        (assign, "item assignment.*np.where"),
+        (branch, "bool: .*depends on array data.*where"),
+        (lambda x: np.add(x, 1, out=x), "add with out="),
+        (lambda x: x.sum(out=np.zeros(())), "sum with out="),
+        (lambda x: np.fft.fft(x), "numpy.fft.fft: is not compiled; do this step outside"),
+        (lambda x: np.asarray(x), "np.asarray.*as it is"),
+        (lambda x: x.cumsum(), "ndarray.cumsum"),
+        (lambda x: x @ x, "matmul"),
+        (lambda x: x[[0, 1]], "indexing by 2 \\* int64"),
+        (lambda x: np.sum(x, where=x > 0), "numpy.sum with these arguments.*where"),
+        (lambda x: x.astype(complex), "complex128"),
+        (lambda x: ak.sort(x), "ak.sort"),
+        (lambda x: float(x[0, 0]), "float: .*array data"),
+    ],
+)
+def test_a_refusal_names_the_call_the_line_and_a_way_out(function, names):
+    line = function.__code__.co_firstlineno + (function.__name__ != "<lambda>")
+    x = X.copy()
+    with pytest.raises(tracefuse.UnsupportedError, match=f"test_jit.py:{line}: .*{names}"):
+        tracefuse.jit(function)(x)
+    assert_same(x, X)
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [(np.ma.array([1.0]), "MaskedArray, whose meaning"), (np.ones(2, complex), "complex128"), (object(), "is a object")],
+)
+def test_a_bad_argument_is_refused_by_name(argument, cause):
+    with pytest.raises(TypeError, match=cause):
+        tracefuse.jit(lambda x: x + 1)(argument)
+
+
+def test_types_and_columns_come_from_type_strings():
+    def central(events):
+        return events.jets.pt[abs(events.jets.eta) < 1], ak.num(events.muons)
+
+    before = count("compiles")
+    graph = tracefuse.trace(central, "n * {jets: var * {pt: float32, eta: float32, phi: float32}, muons: var * {q: int8}}")
+    assert [str(each) for each in graph.output_types] == ["n * var * float32", "n * int64"]
+    assert graph.needed_columns() == ["events.jets.eta", "events.jets.pt", "events.muons"]
+    assert count("compiles") == before
+
+
+def test_parsed_and_unpickled_programs_return_what_the_traced_one_did():
+    def function(data, axis, label):
+        return {"records": ak.zip({"x": data[0] * 2}, with_name="P"), "rest": [data[1].sum(axis), label]}
+
+    args = (ak.Array([[1.5], []]), X), 1, None
+    graph = tracefuse.trace(function, *args)
+    assert str(tracefuse.parse(str(graph))) == str(graph)
+    for program in [tracefuse.compile(tracefuse.parse(str(graph))), pickle.loads(pickle.dumps(tracefuse.compile(graph)))]:
+        assert_same(program(args[0], label=None, axis=1), function(*args))
+        with pytest.raises(tracefuse.GuardError, match="traced with 1"):
+            program(args[0], 0, None)
+        with pytest.raises(ValueError, match="label was None"):
+            program(args[0], 1, True)
+        with pytest.raises(TypeError, match=r"data.1 is 3 \* 4 \* int64"):
+            program((args[0][0], X.astype(int)), 1, None)
+
+
+def test_every_stage_can_be_dumped(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACEFUSE_DUMP", str(tmp_path))
+    program = tracefuse.compile(tracefuse.trace(np.exp, "n * float32"), backend="cpu")
+    for stage, word in {"graph": "exp", "placed": "# cpu", "loops": "lanes", "llvm": "define", "asm": "expf"}.items():
+        assert word in program.dump(stage)
+        assert next(tmp_path.glob(f"*.{stage}.txt")).read_text() == program.dump(stage)
+
+
+def test_disabling_runs_eagerly(monkeypatch):
+    monkeypatch.setenv("TRACEFUSE_DISABLE", "1")
+    assert_same(tracefuse.jit(np.cumsum)(X), np.cumsum(X))
+
+
+def test_the_gil_is_released_while_a_program_runs():
+    compiled = tracefuse.jit(expression("np.sin(x[:, None] * x).sum()", "x"))
+    x = np.arange(3000.0)
+    compiled(x)
+    order = []
+    worker = threading.Thread(target=lambda: ([compiled(x) for _ in range(5)], order.append("worker")))
+    # With no forced switches, this thread resumes before the worker ends only if the worker lets go of the GIL.
+    restore = functools.partial(sys.setswitchinterval, sys.getswitchinterval())
+    sys.setswitchinterval(1000)
+    try:
+        worker.start()
+        order.append("main")
+        worker.join()
+    finally:
+        restore()
+    assert order == ["main", "worker"]
+
+
+def run_python(code, **environment):
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr
+
+
+def test_sums_have_the_same_bits_on_any_number_of_threads():
+    code = """if True:
+        import numpy as np, sys, tracefuse
+        x = np.random.default_rng(0).lognormal(0, 8, (30_001, 37))
+        print(*(each.tobytes().hex() for each in tracefuse.jit(lambda x: (x.sum(), x.var(0), x[x > 1].sum()))(x)))
+        print("awkward" in sys.modules)"""
+    outputs = {run_python(code, TRACEFUSE_NUM_THREADS=threads) for threads in "125"}
+    assert len(outputs) == 1
+    assert outputs.pop().endswith("False\n")
+    assert "TRACEFUSE_NUM_THREADS is 'many'" in run_python(code, TRACEFUSE_NUM_THREADS="many")
