@@ -1,5 +1,6 @@
 tracefuse_add_layer(tracefuse_compiler
   cpu/emit_arithmetic.cpp
+  cpu/emit_gather.cpp
   cpu/emit_kernel.cpp
   cpu/jit.cpp
   cpu/kernel_cache.cpp
@@ -45,5 +46,5 @@ tracefuse_add_layer(tracefuse_compiler
 target_link_libraries(tracefuse_compiler PUBLIC tracefuse_ir tracefuse_runtime)
 
 # Only these files see LLVM's headers.
-set_source_files_properties(cpu/emit_arithmetic.cpp cpu/emit_kernel.cpp cpu/jit.cpp PROPERTIES
+set_source_files_properties(cpu/emit_arithmetic.cpp cpu/emit_gather.cpp cpu/emit_kernel.cpp cpu/jit.cpp PROPERTIES
   COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIR}")

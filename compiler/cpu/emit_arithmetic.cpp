@@ -16,7 +16,9 @@ using llvm::ConstantInt;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-[[noreturn]] void not_emitted(Op op) { raise(ErrorKind::internal, fmt::format("the CPU emitter lacks {}", info(op).name)); }
+[[noreturn]] void not_emitted(Op op) {
+  raise(ErrorKind::internal, fmt::format("the CPU emitter lacks {}", info(op).name));
+}
 
 Value* zero_like(Value* value) { return llvm::Constant::getNullValue(value->getType()); }
 
@@ -71,7 +73,9 @@ Value* Arithmetic::on_floats(Op op, Value* a, Value* b) {
 
 Value* Arithmetic::on_integers(Op op, bool has_sign, Value* a, Value* b) {
   const auto last_bit = [&] { return ConstantInt::get(b->getType(), b->getType()->getScalarSizeInBits() - 1); };
-  const auto unless_shifted_out = [&](Value* shifted) { return ir_.CreateSelect(ir_.CreateICmpULE(b, last_bit()), shifted, zero_like(a)); };
+  const auto unless_shifted_out = [&](Value* shifted) {
+    return ir_.CreateSelect(ir_.CreateICmpULE(b, last_bit()), shifted, zero_like(a));
+  };
   const bool is_bool = a->getType()->isIntOrIntVectorTy(1);
   switch (op) {
     case Op::add: return ir_.CreateAdd(a, b);
@@ -82,15 +86,20 @@ Value* Arithmetic::on_integers(Op op, bool has_sign, Value* a, Value* b) {
     case Op::power: return power(a, b);
     case Op::negative: return ir_.CreateNeg(a);
     case Op::absolute: return has_sign ? ir_.CreateBinaryIntrinsic(intrinsic::abs, a, ir_.getFalse()) : a;
-    case Op::minimum: return is_bool ? ir_.CreateAnd(a, b) : ir_.CreateBinaryIntrinsic(has_sign ? intrinsic::smin : intrinsic::umin, a, b);
-    case Op::maximum: return is_bool ? ir_.CreateOr(a, b) : ir_.CreateBinaryIntrinsic(has_sign ? intrinsic::smax : intrinsic::umax, a, b);
+    case Op::minimum:
+      return is_bool ? ir_.CreateAnd(a, b)
+                     : ir_.CreateBinaryIntrinsic(has_sign ? intrinsic::smin : intrinsic::umin, a, b);
+    case Op::maximum:
+      return is_bool ? ir_.CreateOr(a, b)
+                     : ir_.CreateBinaryIntrinsic(has_sign ? intrinsic::smax : intrinsic::umax, a, b);
     case Op::bitwise_and: return ir_.CreateAnd(a, b);
     case Op::bitwise_or: return ir_.CreateOr(a, b);
     case Op::bitwise_xor: return ir_.CreateXor(a, b);
     case Op::invert: return ir_.CreateNot(a);
     case Op::left_shift: return unless_shifted_out(ir_.CreateShl(a, b));
     case Op::right_shift:
-      return has_sign ? ir_.CreateAShr(a, ir_.CreateBinaryIntrinsic(intrinsic::umin, b, last_bit())) : unless_shifted_out(ir_.CreateLShr(a, b));
+      return has_sign ? ir_.CreateAShr(a, ir_.CreateBinaryIntrinsic(intrinsic::umin, b, last_bit()))
+                      : unless_shifted_out(ir_.CreateLShr(a, b));
     case Op::equal: return ir_.CreateICmpEQ(a, b);
     case Op::not_equal: return ir_.CreateICmpNE(a, b);
     case Op::less: return has_sign ? ir_.CreateICmpSLT(a, b) : ir_.CreateICmpULT(a, b);
@@ -102,7 +111,8 @@ Value* Arithmetic::on_integers(Op op, bool has_sign, Value* a, Value* b) {
 // The processor traps on a divisor of 0, and on the lowest integer over -1, so neither reaches it.
 Value* Arithmetic::divide(bool wants_remainder, bool has_sign, Value* a, Value* b) {
   Value* by_zero = ir_.CreateICmpEQ(b, zero_like(b));
-  Value* by_minus_one = has_sign ? ir_.CreateICmpEQ(b, llvm::Constant::getAllOnesValue(b->getType())) : zero_like(by_zero);
+  Value* by_minus_one =
+      has_sign ? ir_.CreateICmpEQ(b, llvm::Constant::getAllOnesValue(b->getType())) : zero_like(by_zero);
   Value* safe = ir_.CreateSelect(ir_.CreateOr(by_zero, by_minus_one), ConstantInt::get(b->getType(), 1), b);
   if (wants_remainder) return has_sign ? ir_.CreateSRem(a, safe) : ir_.CreateURem(a, safe);
   Value* quotient = has_sign ? ir_.CreateSDiv(a, safe) : ir_.CreateUDiv(a, safe);
@@ -124,7 +134,8 @@ Value* Arithmetic::power(Value* base, Value* exponent) {
   llvm::PHINode* product = carried(ConstantInt::get(base->getType(), 1));
   llvm::PHINode* square = carried(base);
   llvm::PHINode* bits = carried(exponent);
-  Value* result = ir_.CreateSelect(ir_.CreateTrunc(bits, bits->getType()->getWithNewBitWidth(1)), ir_.CreateMul(product, square), product);
+  Value* result = ir_.CreateSelect(ir_.CreateTrunc(bits, bits->getType()->getWithNewBitWidth(1)),
+                                   ir_.CreateMul(product, square), product);
   Value* rest = ir_.CreateLShr(bits, 1);
   product->addIncoming(result, loop);
   square->addIncoming(ir_.CreateMul(square, square), loop);
@@ -140,18 +151,22 @@ Value* Arithmetic::truncate(Value* value, unsigned bits) {
   llvm::Type* integers = value->getType()->getWithNewType(ir_.getIntNTy(bits));
   Value* limit = ConstantFP::get(value->getType(), std::ldexp(1.0, static_cast<int>(bits) - 1));
   Value* fits = ir_.CreateFCmpOLT(ir_.CreateUnaryIntrinsic(intrinsic::fabs, value), limit);
-  return ir_.CreateSelect(fits, ir_.CreateFPToSI(value, integers), ConstantInt::get(integers, llvm::APInt::getSignedMinValue(bits)));
+  return ir_.CreateSelect(fits, ir_.CreateFPToSI(value, integers),
+                          ConstantInt::get(integers, llvm::APInt::getSignedMinValue(bits)));
 }
 
 Value* Arithmetic::cast(Value* value, DType from, DType to) {
   llvm::Type* result = value->getType()->getWithNewType(type(to));
-  if (to == DType::bool_) return is_float(from) ? ir_.CreateFCmpUNE(value, zero_like(value)) : ir_.CreateIsNotNull(value);
+  if (to == DType::bool_)
+    return is_float(from) ? ir_.CreateFCmpUNE(value, zero_like(value)) : ir_.CreateIsNotNull(value);
   if (!is_float(from) && !is_float(to)) return ir_.CreateIntCast(value, result, is_signed(from));
   if (!is_float(from)) return is_signed(from) ? ir_.CreateSIToFP(value, result) : ir_.CreateUIToFP(value, result);
   if (is_float(to)) return ir_.CreateFPCast(value, result);
-  if (to != DType::uint64) return ir_.CreateTrunc(truncate(value, to == DType::int64 || to == DType::uint32 ? 64 : 32), result);
+  if (to != DType::uint64)
+    return ir_.CreateTrunc(truncate(value, to == DType::int64 || to == DType::uint32 ? 64 : 32), result);
   Value* half = ConstantFP::get(value->getType(), 0x1p63);
-  Value* upper = ir_.CreateXor(truncate(ir_.CreateFSub(value, half), 64), ConstantInt::get(result, llvm::APInt::getSignMask(64)));
+  Value* upper =
+      ir_.CreateXor(truncate(ir_.CreateFSub(value, half), 64), ConstantInt::get(result, llvm::APInt::getSignMask(64)));
   return ir_.CreateSelect(ir_.CreateFCmpOGE(value, half), upper, truncate(value, 64));
 }
 
@@ -159,7 +174,8 @@ Value* Arithmetic::call(const std::string& name, llvm::ArrayRef<Value*> argument
   llvm::Type* type = arguments[0]->getType();
   const std::vector<llvm::Type*> parameters(arguments.size(), type);
   llvm::Module& module = *ir_.GetInsertBlock()->getModule();
-  llvm::CallInst* result = ir_.CreateCall(module.getOrInsertFunction(name, llvm::FunctionType::get(type, parameters, false)), arguments);
+  llvm::CallInst* result =
+      ir_.CreateCall(module.getOrInsertFunction(name, llvm::FunctionType::get(type, parameters, false)), arguments);
   result->setDoesNotAccessMemory();
   result->setDoesNotThrow();
   result->addFnAttr(llvm::Attribute::NoBuiltin);
@@ -168,16 +184,19 @@ Value* Arithmetic::call(const std::string& name, llvm::ArrayRef<Value*> argument
 
 Value* Arithmetic::call_math(Op op, std::span<Value* const> operands, Value* active) {
   llvm::Type* type = operands[0]->getType();
-  const std::string name = fmt::format("{}{}", op == Op::power ? "pow" : info(op).name, type->getScalarType()->isFloatTy() ? "f" : "");
+  const std::string name =
+      fmt::format("{}{}", op == Op::power ? "pow" : info(op).name, type->getScalarType()->isFloatTy() ? "f" : "");
   std::vector<Value*> arguments(operands.begin(), operands.end());
   if (!type->isVectorTy()) return call(name, arguments);
 
   // Lanes that are off must not send the function down its slow path for special values.
   for (Value*& argument : arguments) {
-    if (active != nullptr) argument = ir_.CreateSelect(active, argument, ConstantFP::get(type, op == Op::acosh ? 1.5 : 0.5));
+    if (active != nullptr)
+      argument = ir_.CreateSelect(active, argument, ConstantFP::get(type, op == Op::acosh ? 1.5 : 0.5));
   }
   const unsigned width = target_.vector_bits / type->getScalarSizeInBits();
-  const std::string vector_name = fmt::format("_ZGV{}N{}{}_{}", target_.libmvec_isa, width, std::string(operands.size(), 'v'), name);
+  const std::string vector_name =
+      fmt::format("_ZGV{}N{}{}_{}", target_.libmvec_isa, width, std::string(operands.size(), 'v'), name);
   const bool has_vector_form = find_math_function(vector_name) != nullptr;
   std::vector<Value*> pieces;
   for (unsigned lane = 0; lane < target_.lanes(); lane += has_vector_form ? width : 1) {

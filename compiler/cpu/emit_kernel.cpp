@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "emit_arithmetic.h"
+#include "emit_gather.h"
 #include "tracefuse/runtime/pipeline.h"
 
 namespace tracefuse::detail::cpu {
@@ -22,16 +23,19 @@ namespace intrinsic = llvm::Intrinsic;
 
 // In a longer body masks cost next to nothing, and a second, unmasked copy would only slow compilation.
 constexpr std::size_t longest_copied_body = 24;
-// Inputs may be unaligned.
-constexpr llvm::Align any_alignment;
 
 enum Argument : std::uint8_t { words, pointers, scratch, reserve };
 
 class KernelEmitter {
  public:
   KernelEmitter(const loop::Kernel& kernel, const Target& target, llvm::Function& function)
-      : kernel_(kernel), target_(target), function_(function), ir_(BasicBlock::Create(function.getContext(), "", &function)),
-        arithmetic_(ir_, target), values_(kernel.instructions.size()), memories_(kernel.memories.size()) {}
+      : kernel_(kernel),
+        target_(target),
+        function_(function),
+        ir_(BasicBlock::Create(function.getContext(), "", &function)),
+        arithmetic_(ir_, target),
+        values_(kernel.instructions.size()),
+        memories_(kernel.memories.size()) {}
 
   void run() {
     llvm::FastMathFlags flags;
@@ -78,10 +82,16 @@ class KernelEmitter {
 
   BasicBlock* new_block(const char* name = "") { return BasicBlock::Create(ir_.getContext(), name, &function_); }
   Value* word(int number) { return ir_.CreateConstGEP1_64(ir_.getInt64Ty(), function_.getArg(words), number); }
-  Value* splat(Value* value) { return value->getType()->isVectorTy() ? value : ir_.CreateVectorSplat(target_.lanes(), value); }
+  Value* splat(Value* value) {
+    return value->getType()->isVectorTy() ? value : ir_.CreateVectorSplat(target_.lanes(), value);
+  }
   Value* varying(loop::Value value) { return splat(values_[value]); }
-  Value* if_active(Value* condition) { return active_ != nullptr ? ir_.CreateAnd(splat(condition), active_) : condition; }
-  Value* as_bits(Value* mask) { return ir_.CreateZExt(ir_.CreateBitCast(mask, ir_.getIntNTy(target_.lanes())), ir_.getInt64Ty()); }
+  Value* if_active(Value* condition) {
+    return active_ != nullptr ? ir_.CreateAnd(splat(condition), active_) : condition;
+  }
+  Value* as_bits(Value* mask) {
+    return ir_.CreateZExt(ir_.CreateBitCast(mask, ir_.getIntNTy(target_.lanes())), ir_.getInt64Ty());
+  }
 
   template <class Integer>
   Value* lane_numbers() {
@@ -92,8 +102,9 @@ class KernelEmitter {
 
   Value* compute(const Instruction& instruction) {
     std::vector<Value*> operands(instruction.operands.size());
-    std::ranges::transform(instruction.operands, operands.begin(),
-                           [&](loop::Value operand) { return instruction.is_varying ? varying(operand) : values_[operand]; });
+    std::ranges::transform(instruction.operands, operands.begin(), [&](loop::Value operand) {
+      return instruction.is_varying ? varying(operand) : values_[operand];
+    });
     const DType dtype = kernel_[instruction.operands[0]].dtype;
     if (instruction.op == Op::cast) return arithmetic_.cast(operands[0], dtype, instruction.dtype);
     return arithmetic_.apply(instruction.op, dtype, operands, active_);
@@ -113,21 +124,38 @@ class KernelEmitter {
     return for_each_lane ? ir_.CreateGEP(unit, base, values_[access.operands[1]]) : base;
   }
 
+  // The step between lanes, if an offset is the lane's number times a uniform value.
+  Value* stride_of(loop::Value offset) const {
+    const Instruction& product = kernel_[offset];
+    if (product.code != Code::compute || product.op != Op::multiply) return nullptr;
+    const auto [a, b] = std::minmax(product.operands[0], product.operands[1], [&](loop::Value x, loop::Value y) {
+      return !kernel_[x].is_varying && kernel_[y].is_varying;
+    });
+    return !kernel_[a].is_varying && kernel_[b].code == Code::lane ? values_[a] : nullptr;
+  }
+
+  Value* load_lanes(const Instruction& access) {
+    llvm::Type* item = stored_type(access);
+    llvm::Type* type = llvm::FixedVectorType::get(item, target_.lanes());
+    Value* mask = access.operands[2] == loop::none ? active_ : if_active(varying(access.operands[2]));
+    Value* zero = llvm::Constant::getNullValue(type);
+    if (kernel_.memories[access.number].counts_bytes)
+      return ir_.CreateMaskedGather(type, address(access, true), any_alignment, mask, zero);
+    if (is_consecutive(access) && mask != nullptr)
+      return ir_.CreateMaskedLoad(type, address(access), any_alignment, mask, zero);
+    if (is_consecutive(access)) return ir_.CreateAlignedLoad(type, address(access), any_alignment);
+    Value* stride = stride_of(access.operands[1]);
+    if (stride != nullptr && mask == nullptr) return strided_load(ir_, target_, item, address(access), stride);
+    return gather(ir_, target_, item, address(access), values_[access.operands[1]], mask);
+  }
+
   Value* load(const Instruction& access) {
-    Value* loaded = nullptr;
-    if (access.is_varying) {
-      llvm::Type* type = llvm::FixedVectorType::get(stored_type(access), target_.lanes());
-      Value* mask = access.operands[2] == loop::none ? active_ : if_active(varying(access.operands[2]));
-      Value* zero = llvm::Constant::getNullValue(type);
-      if (!is_consecutive(access)) loaded = ir_.CreateMaskedGather(type, address(access, true), any_alignment, mask, zero);
-      else if (mask != nullptr) loaded = ir_.CreateMaskedLoad(type, address(access), any_alignment, mask, zero);
-      else loaded = ir_.CreateAlignedLoad(type, address(access), any_alignment);
-    } else {
-      loaded = ir_.CreateAlignedLoad(stored_type(access), address(access), any_alignment);
-    }
+    Value* loaded = access.is_varying ? load_lanes(access)
+                                      : ir_.CreateAlignedLoad(stored_type(access), address(access), any_alignment);
     if (kernel_.memories[access.number].is_swapped && item_size(access.dtype) > 1) {
       llvm::Type* bits = loaded->getType()->getWithNewType(ir_.getIntNTy(8 * item_size(access.dtype)));
-      loaded = ir_.CreateBitCast(ir_.CreateUnaryIntrinsic(intrinsic::bswap, ir_.CreateBitCast(loaded, bits)), loaded->getType());
+      loaded = ir_.CreateBitCast(ir_.CreateUnaryIntrinsic(intrinsic::bswap, ir_.CreateBitCast(loaded, bits)),
+                                 loaded->getType());
     }
     return access.dtype == DType::bool_ ? ir_.CreateIsNotNull(loaded) : loaded;
   }
@@ -140,7 +168,8 @@ class KernelEmitter {
   void store(const Instruction& access) {
     Value* value = to_store(access);
     const bool is_uniform = access.operands[1] == loop::none;
-    if (!is_uniform && !is_consecutive(access)) ir_.CreateMaskedScatter(value, address(access, true), any_alignment, active_);
+    if (!is_uniform && !is_consecutive(access))
+      ir_.CreateMaskedScatter(value, address(access, true), any_alignment, active_);
     else if (!is_uniform && active_ != nullptr) ir_.CreateMaskedStore(value, address(access), any_alignment, active_);
     else ir_.CreateAlignedStore(value, address(access), any_alignment);
   }
@@ -150,7 +179,8 @@ class KernelEmitter {
     Value* values = to_store(access);
     Value* keep = splat(if_active(values_[access.operands[1]]));
     Value* next = address(access);
-    const unsigned width = target_.has_masks ? std::min(target_.lanes(), target_.vector_bits / (8U * item_size(access.dtype))) : 1;
+    const unsigned width =
+        target_.has_masks ? std::min(target_.lanes(), target_.vector_bits / (8U * item_size(access.dtype))) : 1;
     for (unsigned lane = 0; lane < target_.lanes(); lane += width) {
       const auto range = llvm::createSequentialMask(lane, width, 0);
       Value* piece = ir_.CreateShuffleVector(values, range);
@@ -170,8 +200,9 @@ class KernelEmitter {
     llvm::Type* integer = ir_.getInt64Ty();
     auto* type = llvm::FunctionType::get(ir_.getPtrTy(), {ir_.getPtrTy(), integer, integer, integer}, false);
     Value* count = ir_.CreateAdd(values_[instruction.operands[0]], ir_.getInt64(target_.lanes()));  // room for `append`
-    Value* room = ir_.CreateCall(type, function_.getArg(reserve),
-                                 {function_.getArg(scratch), ir_.getInt64(memory.number), count, ir_.getInt64(item_size(memory.dtype))});
+    Value* room = ir_.CreateCall(
+        type, function_.getArg(reserve),
+        {function_.getArg(scratch), ir_.getInt64(memory.number), count, ir_.getInt64(item_size(memory.dtype))});
     return_if(ir_.CreateIsNull(room), [&] { return ir_.getInt64(-1); });
     memories_[instruction.number] = room;
   }
@@ -211,7 +242,8 @@ class KernelEmitter {
   void write(loop::Value variable, loop::Value value) {
     Value* written = kernel_[variable].is_varying ? varying(value) : values_[value];
     // Lanes that are off matter only to a variable that outlives their loop.
-    if (kernel_[variable].is_varying && active_ != nullptr && variable < lanes_loop_) written = ir_.CreateSelect(active_, written, read(variable));
+    if (kernel_[variable].is_varying && active_ != nullptr && variable < lanes_loop_)
+      written = ir_.CreateSelect(active_, written, read(variable));
     ir_.CreateStore(written, values_[variable]);
   }
 
@@ -231,14 +263,17 @@ class KernelEmitter {
   Value* scan(Value* lanes) {
     Value* zero = llvm::Constant::getNullValue(lanes->getType());
     for (unsigned shift = 1; shift < target_.lanes(); shift *= 2) {
-      lanes = ir_.CreateAdd(lanes, ir_.CreateShuffleVector(zero, lanes, llvm::createSequentialMask(target_.lanes() - shift, target_.lanes(), 0)));
+      lanes = ir_.CreateAdd(
+          lanes, ir_.CreateShuffleVector(zero, lanes,
+                                         llvm::createSequentialMask(target_.lanes() - shift, target_.lanes(), 0)));
     }
     return lanes;
   }
 
   // Runs the body from `begin` while the position is below `end`, and returns the position that it stops at.
   // With `masked`, lanes past the end are off; `at_least_once` then skips the first test.
-  Value* counted_loop(loop::Value self, Value* begin, Value* end, std::int64_t step, bool masked = false, bool at_least_once = false) {
+  Value* counted_loop(loop::Value self, Value* begin, Value* end, std::int64_t step, bool masked = false,
+                      bool at_least_once = false) {
     BasicBlock* before = ir_.GetInsertBlock();
     BasicBlock* body = new_block("loop");
     BasicBlock* after = new_block();
@@ -263,10 +298,12 @@ class KernelEmitter {
   }
 
   Value* lanes_below(Value* remaining) {
-    Value* count = ir_.CreateTrunc(ir_.CreateBinaryIntrinsic(intrinsic::smin, remaining, ir_.getInt64(target_.lanes())), ir_.getInt32Ty());
+    Value* count = ir_.CreateTrunc(ir_.CreateBinaryIntrinsic(intrinsic::smin, remaining, ir_.getInt64(target_.lanes())),
+                                   ir_.getInt32Ty());
     if (!target_.has_masks) return ir_.CreateICmpSLT(lane_numbers<std::uint32_t>(), splat(count));
     Value* bits = ir_.CreateNot(ir_.CreateShl(ir_.getInt32(~0U), count));
-    return ir_.CreateBitCast(ir_.CreateTrunc(bits, ir_.getIntNTy(target_.lanes())), llvm::FixedVectorType::get(ir_.getInt1Ty(), target_.lanes()));
+    return ir_.CreateBitCast(ir_.CreateTrunc(bits, ir_.getIntNTy(target_.lanes())),
+                             llvm::FixedVectorType::get(ir_.getInt1Ty(), target_.lanes()));
   }
 
   void lanes_loop(const Instruction& instruction, loop::Value self) {
@@ -274,17 +311,26 @@ class KernelEmitter {
     Value* end = ir_.CreateBinaryIntrinsic(intrinsic::smax, values_[instruction.operands[1]], begin);
     const bool is_short = instruction.number == 1;
     lanes_loop_ = self;
-    if (!is_short && (!target_.has_masks || instruction.body.size() <= longest_copied_body)) {
+    if (!is_short && !prefers_one_body(instruction)) {
       begin = counted_loop(self, begin, ir_.CreateSub(end, ir_.getInt64(target_.lanes() - 1)), target_.lanes());
     }
     counted_loop(self, begin, end, target_.lanes(), true, is_short && is_harmless_when_empty(instruction));
+  }
+
+  [[nodiscard]] bool prefers_one_body(const Instruction& lanes) const {
+    const bool has_strided_load = std::ranges::any_of(lanes.body, [&](loop::Value value) {
+      return kernel_[value].code == Code::load && kernel_[value].is_varying &&
+             stride_of(kernel_[value].operands[1]) != nullptr;
+    });
+    return target_.has_masks && lanes.body.size() > longest_copied_body && !has_strided_load;
   }
 
   // Whether a list is empty is hard to predict, so a trip with all lanes off beats a branch, if it does nothing.
   [[nodiscard]] bool is_harmless_when_empty(const Instruction& lanes) const {
     return std::ranges::all_of(lanes.body, [&](loop::Value value) {
       const Instruction& each = kernel_[value];
-      return each.code == Code::compute || ((each.code == Code::load || each.code == Code::store) && each.operands[1] != loop::none);
+      return each.code == Code::compute ||
+             ((each.code == Code::load || each.code == Code::store) && each.operands[1] != loop::none);
     });
   }
 
@@ -304,11 +350,13 @@ class KernelEmitter {
 
 void emit_kernel(const loop::Kernel& kernel, const Target& target, const std::string& name, llvm::Module& module) {
   llvm::Type* pointer = llvm::PointerType::get(module.getContext(), 0);
-  auto* type = llvm::FunctionType::get(llvm::Type::getInt64Ty(module.getContext()), {pointer, pointer, pointer, pointer}, false);
+  auto* type =
+      llvm::FunctionType::get(llvm::Type::getInt64Ty(module.getContext()), {pointer, pointer, pointer, pointer}, false);
   llvm::Function& function = *llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
   function.setDoesNotThrow();
   function.addParamAttr(words, llvm::Attribute::NoAlias);
-  for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"}) function.addFnAttr(attribute, std::to_string(target.vector_bits));
+  for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"})
+    function.addFnAttr(attribute, std::to_string(target.vector_bits));
   KernelEmitter(kernel, target, function).run();
 }
 

@@ -127,12 +127,15 @@ class Compilation {
 Target make_target(const std::string& processor, bool fast_math) {
   Target target{.processor = processor, .features = {}, .fast_math = fast_math};
   if (processor.empty()) {
-    static const std::string host_features = checked(orc::JITTargetMachineBuilder::detectHost()).getFeatures().getString();
+    static const std::string host_features =
+        checked(orc::JITTargetMachineBuilder::detectHost()).getFeatures().getString();
     target.processor = llvm::sys::getHostCPUName().str();
     target.features = host_features;
   }
   const auto machine = make_machine(target);
-  const auto has_features = [&](const char* features) { return machine->getMCSubtargetInfo()->checkFeatures(features); };
+  const auto has_features = [&](const char* features) {
+    return machine->getMCSubtargetInfo()->checkFeatures(features);
+  };
   if (!machine->getTargetTriple().isX86()) {
     target.libmvec_isa = 'n';
   } else if (has_features("+avx512f,+avx512bw,+avx512dq,+avx512vl")) {

@@ -28,7 +28,8 @@ struct Cache {
 
 CompiledKernel cached_kernel(const loop::Kernel& kernel, const Target& target) {
   static Cache& cache = *new Cache;  // outlives statics, like the JIT
-  std::string key = fmt::format("{} {} {}\n{}", target.processor, target.features.empty(), target.fast_math, loop::to_text(kernel, false));
+  std::string key = fmt::format("{} {} {}\n{}", target.processor, target.features.empty(), target.fast_math,
+                                loop::to_text(kernel, false));
   {
     const std::scoped_lock lock(cache.mutex);
     if (const auto found = cache.entries.find(key); found != cache.entries.end()) {
@@ -41,7 +42,8 @@ CompiledKernel cached_kernel(const loop::Kernel& kernel, const Target& target) {
   count(Counter::kernel_compiles);
   const std::scoped_lock lock(cache.mutex);
   if (cache.entries.size() >= most_kernels) {
-    cache.entries.erase(std::ranges::min_element(cache.entries, {}, [](const auto& entry) { return entry.second.last_use; }));
+    cache.entries.erase(
+        std::ranges::min_element(cache.entries, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
   cache.entries.try_emplace(std::move(key), Entry{compiled, ++cache.uses});
   return compiled;

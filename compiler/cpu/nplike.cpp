@@ -21,11 +21,15 @@ Buffer table_of(const Node& constant) {
 class CompiledRegion final : public Executable {
  public:
   explicit CompiledRegion(const Region& region)
-      : module_(region.module), block_work_(region.tuning.block_work), target_(make_target(region.tuning.processor, region.fast_math)),
-        schedule_(make_schedule(region)), pipelines_(lower(region, schedule_)) {
+      : module_(region.module),
+        block_work_(region.tuning.block_work),
+        target_(make_target(region.tuning.processor, region.fast_math)),
+        schedule_(make_schedule(region)),
+        pipelines_(lower(region, schedule_)) {
     for (const NodeId table : schedule_.tables) tables_.emplace_back(table, table_of((*module_)[table]));
     for (const LoweredPipeline& pipeline : pipelines_) {
-      code_.emplace_back(cached_kernel(pipeline.block, target_), pipeline.merge ? cached_kernel(*pipeline.merge, target_) : CompiledKernel());
+      code_.emplace_back(cached_kernel(pipeline.block, target_),
+                         pipeline.merge ? cached_kernel(*pipeline.merge, target_) : CompiledKernel());
     }
   }
 
@@ -56,7 +60,8 @@ class CompiledRegion final : public Executable {
   }
 
   [[nodiscard]] std::string explain() const override {
-    return fmt::format("cpu: {} with {}-bit vectors\n{}", target_.processor, target_.vector_bits, to_text(*module_, schedule_));
+    return fmt::format("cpu: {} with {}-bit vectors\n{}", target_.processor, target_.vector_bits,
+                       to_text(*module_, schedule_));
   }
 
  private:
@@ -75,12 +80,17 @@ class CpuNplike final : public Nplike {
   [[nodiscard]] std::string name() const override { return "cpu"; }
 
   [[nodiscard]] std::vector<std::string> array_types() const override {
-    return {"tracefuse::Buffer", "std::vector", "std::span", "std::array", "Eigen::Matrix", "Eigen::Array", "Eigen::Map", "Eigen::Ref", "Eigen::Block"};
+    return {"tracefuse::Buffer", "std::vector", "std::span",  "std::array",  "Eigen::Matrix",
+            "Eigen::Array",      "Eigen::Map",  "Eigen::Ref", "Eigen::Block"};
   }
 
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const Module& /*module*/, NodeId /*node*/) const override { return std::nullopt; }
+  [[nodiscard]] std::optional<WillNotHandle> refusal(const Module& /*module*/, NodeId /*node*/) const override {
+    return std::nullopt;
+  }
 
-  [[nodiscard]] std::unique_ptr<Executable> compile(const Region& region) const override { return std::make_unique<CompiledRegion>(region); }
+  [[nodiscard]] std::unique_ptr<Executable> compile(const Region& region) const override {
+    return std::make_unique<CompiledRegion>(region);
+  }
 };
 
 }  // namespace

@@ -8,7 +8,9 @@ using loop::Value;
 using State = Accumulator::State;
 
 Accumulator::Accumulator(loop::Builder& builder, Reducer reducer, DType dtype)
-    : builder_(builder), reducer_(reducer), dtype_(dtype),
+    : builder_(builder),
+      reducer_(reducer),
+      dtype_(dtype),
       working_dtype_(is_float(dtype) && (reducer == Reducer::sum || reducer == Reducer::prod) ? DType::float64 : dtype),
       is_compensated_(reducer == Reducer::sum && dtype == DType::float64) {}
 
@@ -40,9 +42,11 @@ State Accumulator::merge_positions(const State& a, const State& b) const {
   const auto both = [&](Value x, Value y) { return builder_.compute(Op::bitwise_and, {x, y}); };
   const auto either = [&](Value x, Value y) { return builder_.compute(Op::bitwise_or, {x, y}); };
   const Value is_earlier = builder_.compute(Op::less, {b[1], a[1]});
-  const Value is_better = builder_.compute(Op::less, reducer_ == Reducer::argmin ? State{b[0], a[0]} : State{a[0], b[0]});
+  const Value is_better =
+      builder_.compute(Op::less, reducer_ == Reducer::argmin ? State{b[0], a[0]} : State{a[0], b[0]});
   Value wins = either(is_better, both(builder_.compute(Op::equal, {a[0], b[0]}), is_earlier));
-  if (is_float(dtype_)) wins = either(wins, both(is_nan(b[0]), either(builder_.compute(Op::equal, {a[0], a[0]}), is_earlier)));
+  if (is_float(dtype_))
+    wins = either(wins, both(is_nan(b[0]), either(builder_.compute(Op::equal, {a[0], a[0]}), is_earlier)));
   return {builder_.select(wins, b[0], a[0]), builder_.select(wins, b[1], a[1])};
 }
 
@@ -50,7 +54,8 @@ State Accumulator::fold_lanes(const State& state) const {
   const Value combined = builder_.fold(combiner(reducer_), state[0]);
   if (is_compensated_) return {combined, builder_.fold(Op::add, state[1])};
   if (!finds_position(reducer_)) return {combined};
-  const Value is_best = builder_.compute(Op::bitwise_or, {builder_.compute(Op::equal, {state[0], combined}), is_nan(state[0])});
+  const Value is_best =
+      builder_.compute(Op::bitwise_or, {builder_.compute(Op::equal, {state[0], combined}), is_nan(state[0])});
   return {combined, builder_.fold(Op::minimum, builder_.select(is_best, state[1], initial()[1]))};
 }
 

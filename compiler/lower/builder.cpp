@@ -27,7 +27,8 @@ double cost_of(const Instruction& instruction) {
   if (instruction.code == Code::fold || instruction.code == Code::scan) return fold_cost;
   if (instruction.code != Code::compute) return 1;
   const bool divides = instruction.op == Op::divide || instruction.op == Op::fmod;
-  return divides && instruction.is_varying && is_integer(instruction.dtype) ? integer_division_cost : info(instruction.op).cost;
+  return divides && instruction.is_varying && is_integer(instruction.dtype) ? integer_division_cost
+                                                                            : info(instruction.op).cost;
 }
 
 }  // namespace
@@ -49,8 +50,9 @@ Value Builder::pure(Instruction instruction) {
     depth = std::max(depth, depths_[operand]);
     instruction.is_varying = instruction.is_varying || kernel_[operand].is_varying;
   }
-  const auto [entry, is_new] = scopes_[depth].known.try_emplace(
-      {instruction.code, instruction.dtype, instruction.operands, instruction.number, instruction.op, instruction.literal.bits()});
+  const auto [entry, is_new] =
+      scopes_[depth].known.try_emplace({instruction.code, instruction.dtype, instruction.operands, instruction.number,
+                                        instruction.op, instruction.literal.bits()});
   if (is_new) scopes_[depth].body.push_back(entry->second = add(std::move(instruction), depth));
   return entry->second;
 }
@@ -59,9 +61,13 @@ Value Builder::effect(Instruction instruction) {
   return scopes_.back().body.emplace_back(add(std::move(instruction), scopes_.size() - 1));
 }
 
-Value Builder::constant(const Scalar& value) { return pure({.code = Code::constant, .dtype = value.dtype(), .literal = value}); }
+Value Builder::constant(const Scalar& value) {
+  return pure({.code = Code::constant, .dtype = value.dtype(), .literal = value});
+}
 
-Value Builder::word(int number, std::string comment) { return pure({.code = Code::word, .number = number, .comment = std::move(comment)}); }
+Value Builder::word(int number, std::string comment) {
+  return pure({.code = Code::word, .number = number, .comment = std::move(comment)});
+}
 
 Value Builder::compute(Op op, std::vector<Value> operands) {
   const bool compares = op == Op::equal || op == Op::not_equal || op == Op::less || op == Op::less_equal;
@@ -78,7 +84,9 @@ Value Builder::fold(Op op, Value value) {
   return effect({.code = Code::fold, .dtype = counts ? DType::int64 : dtype(value), .operands = {value}, .op = op});
 }
 
-Value Builder::scan(Value value) { return effect({.code = Code::scan, .dtype = dtype(value), .operands = {value}, .is_varying = true}); }
+Value Builder::scan(Value value) {
+  return effect({.code = Code::scan, .dtype = dtype(value), .operands = {value}, .is_varying = true});
+}
 
 Size Builder::symbol(Value value) { return Size::symbol(value_mark + std::to_string(value)); }
 
@@ -88,7 +96,8 @@ Value Builder::atom(const Atom& atom) {
   }
   if (atom.kind == Atom::Kind::symbol) return value_named(atom.text).value();
   const Op extreme = atom.kind == Atom::Kind::min ? Op::minimum : Op::maximum;
-  return compute(atom.kind == Atom::Kind::floor_divide ? Op::divide : extreme, {integer(atom.left), integer(atom.right)});
+  return compute(atom.kind == Atom::Kind::floor_divide ? Op::divide : extreme,
+                 {integer(atom.left), integer(atom.right)});
 }
 
 Value Builder::integer(const Size& size) {
@@ -137,7 +146,8 @@ std::pair<Value, Value> Builder::split(const Size& address, double weight) {
       return term.factors.size() > 1 || std::abs(term.coefficient) > nearby_stride;
     });
     estimate_.far_accesses += static_cast<int>(is_far);
-    estimate_.cost += weight * (is_far ? far_gather_cost : gather_cost) * scopes_[std::max(depths_[base], depths_[offset])].trips;
+    estimate_.cost +=
+        weight * (is_far ? far_gather_cost : gather_cost) * scopes_[std::max(depths_[base], depths_[offset])].trips;
   }
   return {base, offset};
 }
@@ -149,7 +159,9 @@ int Builder::memory(const Memory& wanted) {
   return number;
 }
 
-void Builder::allocate(int memory, const Size& count) { effect({.code = Code::allocate, .operands = {integer(count)}, .number = memory}); }
+void Builder::allocate(int memory, const Size& count) {
+  effect({.code = Code::allocate, .operands = {integer(count)}, .number = memory});
+}
 
 Value Builder::load(int memory, const Size& address, Value mask) {
   const auto [base, offset] = split(address, 1);
@@ -170,7 +182,10 @@ Value Builder::variable(Value initial, bool is_varying) {
 }
 
 Value Builder::read(Value variable) {
-  return effect({.code = Code::read, .dtype = dtype(variable), .operands = {variable}, .is_varying = kernel_[variable].is_varying});
+  return effect({.code = Code::read,
+                 .dtype = dtype(variable),
+                 .operands = {variable},
+                 .is_varying = kernel_[variable].is_varying});
 }
 
 void Builder::write(Value variable, Value value) { effect({Code::write, dtype(variable), {variable, value}}); }
@@ -197,7 +212,8 @@ void Builder::serial(const Size& begin, const Size& end, double trips, const Bod
 
 void Builder::lanes(const Size& begin, const Size& end, double trips, const Body& body) {
   const int is_short = trips <= nominal_lanes ? 1 : 0;
-  nest({Code::lanes, DType::int64, {integer(begin), integer(end)}, is_short}, std::ceil(trips / nominal_lanes), end, body);
+  nest({Code::lanes, DType::int64, {integer(begin), integer(end)}, is_short}, std::ceil(trips / nominal_lanes), end,
+       body);
 }
 
 void Builder::stage(std::string comment, const std::function<void()>& body) {

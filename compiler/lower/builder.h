@@ -33,7 +33,9 @@ class Builder {
   Value word(int number, std::string comment = {});
   Value compute(Op op, std::vector<Value> operands);
   Value cast(Value value, DType to);
-  Value select(Value condition, Value chosen, Value otherwise) { return compute(Op::where, {condition, chosen, otherwise}); }
+  Value select(Value condition, Value chosen, Value otherwise) {
+    return compute(Op::where, {condition, chosen, otherwise});
+  }
   Value fold(Op op, Value value);
   Value scan(Value value);
 

@@ -36,8 +36,14 @@ Index unravel(const Builder& builder, Size flat, const Shape& shape) {
 }
 
 Context::Context(const Region& lowered, const Schedule& whole, int number, PipelinePlan& filled)
-    : region(lowered), module(*lowered.module), schedule(whole), pipeline_number(number), pipeline(whole.pipelines[number]),
-      plan(filled), builder([this](const Size& size) { return argument({size}); }), bounds_(pipeline.spans.size()) {}
+    : region(lowered),
+      module(*lowered.module),
+      schedule(whole),
+      pipeline_number(number),
+      pipeline(whole.pipelines[number]),
+      plan(filled),
+      builder([this](const Size& size) { return argument({size}); }),
+      bounds_(pipeline.spans.size()) {}
 
 int Context::argument(const Parameter& parameter) {
   return range_word(static_cast<int>(pipeline.spans.size())) + position_in(plan.parameters, parameter);
@@ -54,10 +60,12 @@ void Context::extend_bounds(int stage) {
     const Span& span = pipeline.spans[number];
     if (bounds_[number] || (span.parent >= 0 && !bounds_[span.parent])) continue;
     if (span.kind == Span::Kind::rows) {
-      set_bounds(number, {Builder::symbol(builder.word(Word::row_begin, "first row")), Builder::symbol(builder.word(Word::row_end, "end row"))});
+      set_bounds(number, {Builder::symbol(builder.word(Word::row_begin, "first row")),
+                          Builder::symbol(builder.word(Word::row_end, "end row"))});
     } else if (span.kind == Span::Kind::scaled) {
       set_bounds(number, {bounds(span.parent).begin * span.factor, bounds(span.parent).end * span.factor});
-    } else if (const Home* home = scratch_home(span.axis); span.kind == Span::Kind::listed && (home == nullptr || home->stage < stage)) {
+    } else if (const Home* home = scratch_home(span.axis);
+               span.kind == Span::Kind::listed && (home == nullptr || home->stage < stage)) {
       set_bounds(number, {offset(span.axis, bounds(span.parent).begin), offset(span.axis, bounds(span.parent).end)});
     }
   }
@@ -93,7 +101,8 @@ int Context::memory(NodeId id) {
 }
 
 int Context::partial(int number) {
-  return builder.memory({plan.partials[number].dtype, position_in(plan.pointers, {static_cast<std::uint32_t>(number), true})});
+  return builder.memory(
+      {plan.partials[number].dtype, position_in(plan.pointers, {static_cast<std::uint32_t>(number), true})});
 }
 
 Size Context::address(NodeId id, const Index& index) {
@@ -113,7 +122,8 @@ Size Context::address(NodeId id, const Index& index) {
   Size total;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     const bool is_adjacent = axis == layout.unit_axis && !layout.byte_strides;
-    total = total + index[axis] * (is_adjacent ? 1 : Builder::symbol(builder.word(argument({0, id, axis, unit}), "stride")));
+    total = total +
+            index[axis] * (is_adjacent ? 1 : Builder::symbol(builder.word(argument({0, id, axis, unit}), "stride")));
   }
   return total;
 }

@@ -47,7 +47,9 @@ class Context {
   /// Does nothing for a root that no other stage reads.
   void store(NodeId id, const Index& index, loop::Value value);
   /// Where a row's list starts; the next row gives where it stops.
-  Size offset(NodeId axis, const Size& row, loop::Value mask = loop::none) { return loop::Builder::symbol(load(axis, {row}, mask)); }
+  Size offset(NodeId axis, const Size& row, loop::Value mask = loop::none) {
+    return loop::Builder::symbol(load(axis, {row}, mask));
+  }
   void fail_if(loop::Value condition, FailureSite site, loop::Value row = loop::none);
 
   const Region& region;

@@ -12,7 +12,7 @@ using loop::Builder;
 using loop::Value;
 
 // A tile's rows and columns both cover whole cache lines, and all its lines stay in cache until they are used up.
-constexpr int tile_rows = 64;
+constexpr int tile_rows = 256;
 constexpr int tile_columns = 256;
 // With fewer rows, loading and storing a partial state would cost as much as adding to it.
 constexpr std::int64_t least_accumulated_rows = 32;
@@ -53,12 +53,15 @@ class DenseStage {
  private:
   [[nodiscard]] bool is_reduced(int axis) const { return std::ranges::count(stage_.reduced_axes, axis) > 0; }
 
-  [[nodiscard]] Shape sizes_of(const Loop& loop) const { return {stage_.domain.begin() + loop.first, stage_.domain.begin() + loop.last + 1}; }
+  [[nodiscard]] Shape sizes_of(const Loop& loop) const {
+    return {stage_.domain.begin() + loop.first, stage_.domain.begin() + loop.last + 1};
+  }
 
   [[nodiscard]] Order order_with_lanes(int first, int last) const {
     Order order;
     for (int axis = 0; axis < std::ssize(stage_.domain); ++axis) {
-      if (stage_.domain[axis] != 1 && (axis < first || axis > last)) order.loops.push_back({axis, axis, is_reduced(axis)});
+      if (stage_.domain[axis] != 1 && (axis < first || axis > last))
+        order.loops.push_back({axis, axis, is_reduced(axis)});
     }
     order.loops.push_back({first, last, is_reduced(first), true});
     std::ranges::stable_sort(order.loops, {}, &Loop::is_reduced);
@@ -101,10 +104,13 @@ class DenseStage {
       return;
     }
     const Size columns = product(sizes_of(loops.back()));
-    builder_.serial(0, columns, 1, [&](const Size& left) {
-      tile_ = {left, Size::min(left + tile_columns, columns)};
-      run();
-    }, tile_columns);
+    builder_.serial(
+        0, columns, 1,
+        [&](const Size& left) {
+          tile_ = {left, Size::min(left + tile_columns, columns)};
+          run();
+        },
+        tile_columns);
   }
 
   void open(std::span<const Loop> loops, const std::function<void()>& body) {
@@ -179,11 +185,13 @@ class DenseStage {
   void add_to_partial(NodeId root, const Accumulator::State& state) {
     const Accumulator accumulator = accumulator_of(root);
     const auto [index, shape] = axes_where(false);
-    const Size address = Builder::symbol(builder_.word(Word::task_number, "task")) * product(shape) + ravel(index, shape);
+    const Size address =
+        Builder::symbol(builder_.word(Word::task_number, "task")) * product(shape) + ravel(index, shape);
     const Value is_fresh = builder_.cast(builder_.word(Word::task_is_fresh, "first block of its task"), DType::bool_);
     const auto partial = [&](std::size_t i) { return context_.partial(partials_.at(root) + static_cast<int>(i)); };
     Accumulator::State earlier = accumulator.initial();
-    for (std::size_t i = 0; i < state.size(); ++i) earlier[i] = builder_.select(is_fresh, earlier[i], builder_.load(partial(i), address));
+    for (std::size_t i = 0; i < state.size(); ++i)
+      earlier[i] = builder_.select(is_fresh, earlier[i], builder_.load(partial(i), address));
     const Accumulator::State merged = accumulator.merge(earlier, state);
     for (std::size_t i = 0; i < state.size(); ++i) builder_.store(partial(i), address, merged[i]);
   }
@@ -198,7 +206,8 @@ class DenseStage {
 
 }  // namespace
 
-void lower_dense_stage(Context& context, const Stage& stage, const FirstPartials& partials, const std::string& comment) {
+void lower_dense_stage(Context& context, const Stage& stage, const FirstPartials& partials,
+                       const std::string& comment) {
   for (const NodeId root : stage.roots) context.allocate(root);
   DenseStage(context, stage, partials).lower(comment);
 }
@@ -212,7 +221,8 @@ void lower_merge(Context& context, NodeId root, int first_partial) {
     const Accumulator::State total = accumulator.variables(count != 1);
     builder.serial(0, Builder::symbol(builder.word(Word::task_count, "tasks")), usual_length, [&](const Size& task) {
       Accumulator::State state;
-      for (int i = 0; i < std::ssize(total); ++i) state.push_back(builder.load(context.partial(first_partial + i), task * count + item));
+      for (int i = 0; i < std::ssize(total); ++i)
+        state.push_back(builder.load(context.partial(first_partial + i), task * count + item));
       accumulator.write(total, accumulator.merge(accumulator.read(total), state));
     });
     builder.store(context.memory(root), item, accumulator.result(accumulator.read(total)));

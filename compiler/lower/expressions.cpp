@@ -42,7 +42,9 @@ Size Expressions::compute_position(NodeId id, const Index& index) {
   if (node.op != Op::match_lists) return position(node.operands[0], source_index(node, index));
   if (context_.schedule.homes.at(id).pipeline != context_.pipeline_number) return index[0];
   // The same items in the same order, though each side may number this block's items differently.
-  const auto first_item = [&](const Size& items) { return context_.bounds(context_.pipeline.span_of(items).value()).begin; };
+  const auto first_item = [&](const Size& items) {
+    return context_.bounds(context_.pipeline.span_of(items).value()).begin;
+  };
   return index[0] - first_item(node.type.rows()) + first_item(node.type.target);
 }
 
@@ -57,11 +59,14 @@ Value Expressions::compute(NodeId id, const Index& index) {
     case Op::cast: return builder_.cast(value(operands[0], index), node.type.dtype);
     case Op::reduce: return unrolled_reduction(node, index);
     case Op::counts:
-      return builder_.integer(context_.offset(operands[0], index[0] + 1, mask_) - context_.offset(operands[0], index[0], mask_));
-    case Op::local_index: return builder_.integer(index[0] - context_.offset(operands[0], position(operands[1], index), mask_));
+      return builder_.integer(context_.offset(operands[0], index[0] + 1, mask_) -
+                              context_.offset(operands[0], index[0], mask_));
+    case Op::local_index:
+      return builder_.integer(index[0] - context_.offset(operands[0], position(operands[1], index), mask_));
     case Op::check: {
       const Value fails = builder_.compute(Op::invert, {value(operands[1], index)});
-      context_.fail_if(mask_ == loop::none ? fails : builder_.compute(Op::bitwise_and, {fails, mask_}), {node.failure, node.origin});
+      context_.fail_if(mask_ == loop::none ? fails : builder_.compute(Op::bitwise_and, {fails, mask_}),
+                       {node.failure, node.origin});
       return value(operands[0], index);
     }
     default: break;
@@ -91,7 +96,8 @@ Value Expressions::unrolled_reduction(const Node& node, const Index& index) {
   }
   // So few items, added pairwise in their own dtype, are as accurate as in NumPy.
   for (std::size_t gap = 1; gap < items.size(); gap *= 2) {
-    for (std::size_t i = 0; i + gap < items.size(); i += 2 * gap) items[i] = builder_.compute(Op::add, {items[i], items[i + gap]});
+    for (std::size_t i = 0; i + gap < items.size(); i += 2 * gap)
+      items[i] = builder_.compute(Op::add, {items[i], items[i + gap]});
   }
   return items[0];
 }
@@ -102,7 +108,8 @@ Index Expressions::reshaped(const Index& index, const Shape& to, const Shape& fr
     for (std::ptrdiff_t j = 1; j < std::ssize(from); ++j) {
       if (product(std::span(to).first(i)) != product(std::span(from).first(j))) continue;
       Index outer = unravel(builder_, ravel(index, {to.begin(), to.begin() + i}), {from.begin(), from.begin() + j});
-      const Index inner = reshaped({index.begin() + i, index.end()}, {to.begin() + i, to.end()}, {from.begin() + j, from.end()});
+      const Index inner =
+          reshaped({index.begin() + i, index.end()}, {to.begin() + i, to.end()}, {from.begin() + j, from.end()});
       outer.insert(outer.end(), inner.begin(), inner.end());
       return outer;
     }

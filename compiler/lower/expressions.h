@@ -12,7 +12,8 @@ namespace tracefuse::detail {
 class Expressions {
  public:
   /// Only lanes where `mask` holds read memory or fail.
-  explicit Expressions(Context& context, loop::Value mask = loop::none) : context_(context), builder_(context.builder), mask_(mask) {}
+  explicit Expressions(Context& context, loop::Value mask = loop::none)
+      : context_(context), builder_(context.builder), mask_(mask) {}
 
   loop::Value value(NodeId id, const Index& index);
   /// For an index: the position that it holds.

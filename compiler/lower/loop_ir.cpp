@@ -10,14 +10,16 @@
 namespace tracefuse::detail::loop {
 namespace {
 
-constexpr std::array code_names{"constant", "word", "lane", "compute", "load",   "store", "append", "allocate", "variable",
-                                "read",     "write", "fold", "scan",    "report", "fail",  "stage",  "serial",   "lanes"};
+constexpr std::array code_names{"constant", "word",     "lane",     "compute", "load",   "store",
+                                "append",   "allocate", "variable", "read",    "write",  "fold",
+                                "scan",     "report",   "fail",     "stage",   "serial", "lanes"};
 
 bool has_body(Code code) { return code >= Code::scope; }
 bool uses_memory(Code code) { return code >= Code::load && code <= Code::allocate; }
 
 bool has_value(Code code) {
-  constexpr std::array statements{Code::store, Code::append, Code::allocate, Code::write, Code::report, Code::fail, Code::scope};
+  constexpr std::array statements{Code::store,  Code::append, Code::allocate, Code::write,
+                                  Code::report, Code::fail,   Code::scope};
   return std::ranges::count(statements, code) == 0;
 }
 
@@ -28,7 +30,8 @@ class Verifier {
   void check_body(const std::vector<Value>& body, bool in_lanes) {
     for (const Value value : body) {
       const Instruction& instruction = kernel_[value];
-      for (const Value operand : instruction.operands) ensure(operand == none || in_scope_.at(operand), "an operand is in scope");
+      for (const Value operand : instruction.operands)
+        ensure(operand == none || in_scope_.at(operand), "an operand is in scope");
       check(instruction, in_lanes);
       in_scope_[value] = true;
       check_body(instruction.body, in_lanes || instruction.code == Code::lanes);
@@ -39,19 +42,25 @@ class Verifier {
 
  private:
   void check(const Instruction& instruction, bool in_lanes) const {
-    const auto operand = [&](std::size_t position) -> const Instruction& { return kernel_[instruction.operands.at(position)]; };
-    const auto is_position = [&](std::size_t position) { return operand(position).dtype == DType::int64 && !operand(position).is_varying; };
+    const auto operand = [&](std::size_t position) -> const Instruction& {
+      return kernel_[instruction.operands.at(position)];
+    };
+    const auto is_position = [&](std::size_t position) {
+      return operand(position).dtype == DType::int64 && !operand(position).is_varying;
+    };
     if (uses_memory(instruction.code)) ensure(is_position(0), "a base address is a uniform integer");
     switch (instruction.code) {
       case Code::compute:
         ensure(accepts(instruction.op, operand(0).dtype), "an op takes its operands' dtype");
-        ensure(operand(instruction.op == Op::where ? 1 : 0).dtype == operand(instruction.operands.size() - 1).dtype, "operands agree in dtype");
+        ensure(operand(instruction.op == Op::where ? 1 : 0).dtype == operand(instruction.operands.size() - 1).dtype,
+               "operands agree in dtype");
         break;
       case Code::load: ensure(in_lanes || !instruction.is_varying, "lanes load only inside a loop over lanes"); break;
       case Code::store:
       case Code::append:
         ensure(operand(2).dtype == kernel_.memories.at(instruction.number).dtype, "a store has its memory's dtype");
-        ensure(instruction.operands[1] == none ? !operand(2).is_varying : in_lanes, "each lane stores to a place of its own");
+        ensure(instruction.operands[1] == none ? !operand(2).is_varying : in_lanes,
+               "each lane stores to a place of its own");
         break;
       case Code::write:
         ensure(operand(0).code == Code::variable && operand(0).dtype == operand(1).dtype, "a write suits its variable");
@@ -70,7 +79,8 @@ class Verifier {
 std::string line_of(const Instruction& instruction, Value value) {
   const Code code = instruction.code;
   std::string text;
-  if (has_value(code)) text = fmt::format("v{}: {}{} = ", value, instruction.is_varying ? "varying " : "", to_string(instruction.dtype));
+  if (has_value(code))
+    text = fmt::format("v{}: {}{} = ", value, instruction.is_varying ? "varying " : "", to_string(instruction.dtype));
   text += code == Code::compute ? info(instruction.op).name : code_names.at(static_cast<std::size_t>(code));
   if (code == Code::constant) text += fmt::format(" {}", instruction.literal.str());
   if (code == Code::fold) text += fmt::format(".{}", info(instruction.op).name);
@@ -82,7 +92,8 @@ std::string line_of(const Instruction& instruction, Value value) {
   return text;
 }
 
-void print_body(const Kernel& kernel, const std::vector<Value>& body, const std::string& indent, bool with_comments, std::string& text) {
+void print_body(const Kernel& kernel, const std::vector<Value>& body, const std::string& indent, bool with_comments,
+                std::string& text) {
   for (const Value value : body) {
     const Instruction& instruction = kernel[value];
     text += indent + line_of(instruction, value) + (has_body(instruction.code) ? " {" : "");
@@ -101,8 +112,9 @@ std::string to_text(const Kernel& kernel, bool with_comments) {
   std::string text;
   int number = 0;
   for (const Memory& memory : kernel.memories) {
-    text += fmt::format("  m{}: {} = {} {}{}{}\n", number++, to_string(memory.dtype), memory.is_scratch ? "scratch" : "pointer",
-                        memory.number, memory.counts_bytes ? " by bytes" : "", memory.is_swapped ? " swapped" : "");
+    text += fmt::format("  m{}: {} = {} {}{}{}\n", number++, to_string(memory.dtype),
+                        memory.is_scratch ? "scratch" : "pointer", memory.number,
+                        memory.counts_bytes ? " by bytes" : "", memory.is_swapped ? " swapped" : "");
   }
   print_body(kernel, kernel.body, "  ", with_comments, text);
   return text;

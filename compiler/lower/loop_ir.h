@@ -26,7 +26,8 @@ enum class Code : std::uint8_t {
   load,
   /// (base, offset?, value)
   store,
-  /// (base, keep, value): stores the lanes that `keep`, packed together. May overwrite as many items as there are lanes.
+  /// (base, keep, value): stores the lanes that `keep`, packed together. May overwrite as many items as there are
+  /// lanes.
   append,
   /// (count): makes room in the scratch memory `number`.
   allocate,
@@ -48,8 +49,8 @@ enum class Code : std::uint8_t {
   scope,
   /// (begin, end): a uniform loop in steps of `number`. Its value is the position.
   serial,
-  /// (begin, end): deals positions to the lanes, and turns off those past the end. Its value is the first lane's position.
-  /// `number` is 1 where one trip is usual. These loops do not nest.
+  /// (begin, end): deals positions to the lanes, and turns off those past the end. Its value is the first lane's
+  /// position. `number` is 1 where one trip is usual. These loops do not nest.
   lanes,
 };
 

@@ -8,7 +8,8 @@
 namespace tracefuse::detail {
 namespace {
 
-FirstPartials plan_results(const Module& module, const Schedule& schedule, const Pipeline& pipeline, PipelinePlan& plan) {
+FirstPartials plan_results(const Module& module, const Schedule& schedule, const Pipeline& pipeline,
+                           PipelinePlan& plan) {
   FirstPartials partials;
   for (const Stage& stage : pipeline.stages) {
     if (stage.span != no_axis) {
@@ -20,7 +21,8 @@ FirstPartials plan_results(const Module& module, const Schedule& schedule, const
       const Node& node = module[root];
       const Home& home = schedule.homes.at(root);
       if (home.storage == Storage::memory) plan.results.push_back(root);
-      if (home.storage == Storage::joined) plan.columns.push_back({root, home.slot, home.span, pipeline.relative_target(node.type)});
+      if (home.storage == Storage::joined)
+        plan.columns.push_back({root, home.slot, home.span, pipeline.relative_target(node.type)});
       if (!home.is_accumulated) continue;
       partials[root] = static_cast<int>(plan.partials.size());
       loop::Builder probe({});
@@ -34,7 +36,8 @@ FirstPartials plan_results(const Module& module, const Schedule& schedule, const
 
 std::string describe(const Module& module, const Stage& stage) {
   std::string text;
-  for (const NodeId root : stage.roots) text += fmt::format("{}%{} {}", text.empty() ? "" : ", ", root, info(module[root].op).name);
+  for (const NodeId root : stage.roots)
+    text += fmt::format("{}%{} {}", text.empty() ? "" : ", ", root, info(module[root].op).name);
   return text;
 }
 
@@ -71,7 +74,8 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
 std::vector<LoweredPipeline> lower(const Region& region, const Schedule& schedule) {
   std::vector<LoweredPipeline> pipelines;
   pipelines.reserve(schedule.pipelines.size());
-  for (int number = 0; number < std::ssize(schedule.pipelines); ++number) pipelines.push_back(lower_pipeline(region, schedule, number));
+  for (int number = 0; number < std::ssize(schedule.pipelines); ++number)
+    pipelines.push_back(lower_pipeline(region, schedule, number));
   return pipelines;
 }
 

@@ -19,11 +19,16 @@ constexpr double most_combinations = 0x1p44;
 class RaggedStage {
  public:
   RaggedStage(Context& context, const Stage& stage)
-      : context_(context), builder_(context.builder), stage_(stage), root_(stage.roots[0]), node_(context.module[root_]),
+      : context_(context),
+        builder_(context.builder),
+        stage_(stage),
+        root_(stage.roots[0]),
+        node_(context.module[root_]),
         rows_(context.bounds(stage.span)) {}
 
   void lower(const std::string& comment) {
-    for (const NodeId root : stage_.roots) context_.allocate(root, root == root_ ? std::nullopt : std::optional(rows_.end - rows_.begin));
+    for (const NodeId root : stage_.roots)
+      context_.allocate(root, root == root_ ? std::nullopt : std::optional(rows_.end - rows_.begin));
     const bool makes_size = has(node_.op, property::makes_size);
     if (makes_size) items_ = builder_.variable(builder_.integer(0), false);
     builder_.stage(comment, [&] { emit(); });
@@ -41,7 +46,8 @@ class RaggedStage {
       case Op::combinations: count_items([&](const Size& row) { return count_combinations(row); }); break;
       case Op::parents: write_items([](const Size& row, const Size&) { return row; }); break;
       case Op::sliced_items:
-        write_items([&](const Size& row, const Size& item) { return sliced_list(1, row).begin + item - offset(0, row); });
+        write_items(
+            [&](const Size& row, const Size& item) { return sliced_list(1, row).begin + item - offset(0, row); });
         break;
       case Op::members: members(); break;
       case Op::match_lists: match_lists(); break;
@@ -53,9 +59,13 @@ class RaggedStage {
   Size read(Value variable) { return Builder::symbol(builder_.read(variable)); }
   Size offset(std::size_t operand, const Size& row) { return context_.offset(node_.operands[operand], row); }
   Size length(std::size_t operand, const Size& row) { return offset(operand, row + 1) - offset(operand, row); }
-  Value less(const Size& a, const Size& b) { return builder_.compute(Op::less, {builder_.integer(a), builder_.integer(b)}); }
+  Value less(const Size& a, const Size& b) {
+    return builder_.compute(Op::less, {builder_.integer(a), builder_.integer(b)});
+  }
   Value either(Value a, Value b) { return builder_.compute(Op::bitwise_or, {a, b}); }
-  void add_to(Value variable, Value amount) { builder_.write(variable, builder_.compute(Op::add, {builder_.read(variable), amount})); }
+  void add_to(Value variable, Value amount) {
+    builder_.write(variable, builder_.compute(Op::add, {builder_.read(variable), amount}));
+  }
   void across_rows(const Builder::Body& body) { builder_.lanes(rows_.begin, rows_.end, usual_length, body); }
 
   // Not `Size::max`, which takes its symbols to be positive.
@@ -93,8 +103,10 @@ class RaggedStage {
     across_rows([&](const Size& row) {
       const Value own = count(row);
       if (keeps_offsets) {
-        const Value so_far = builder_.scan(builder_.cast(own, builder_.dtype(own) == DType::bool_ ? DType::int32 : DType::int64));
-        context_.store(root_, {row + 1}, builder_.compute(Op::add, {builder_.read(items_), builder_.cast(so_far, DType::int64)}));
+        const Value so_far =
+            builder_.scan(builder_.cast(own, builder_.dtype(own) == DType::bool_ ? DType::int32 : DType::int64));
+        context_.store(root_, {row + 1},
+                       builder_.compute(Op::add, {builder_.read(items_), builder_.cast(so_far, DType::int64)}));
       }
       add_to(items_, builder_.fold(Op::add, own));
     });
@@ -103,7 +115,8 @@ class RaggedStage {
   void filter() {
     count_items([&](const Size& row) {
       const Value keep = Expressions(context_).value(node_.operands[0], {row});
-      if (stage_.roots.size() > 1) builder_.append(context_.memory(stage_.roots[1]), read(items_), keep, builder_.integer(row));
+      if (stage_.roots.size() > 1)
+        builder_.append(context_.memory(stage_.roots[1]), read(items_), keep, builder_.integer(row));
       return keep;
     });
   }
@@ -127,7 +140,8 @@ class RaggedStage {
     Value count = items;
     for (int i = 1; i < node_.integers[0]; ++i) {
       const Value choices = builder_.compute(Op::add, {items, builder_.constant(Scalar(step * i))});
-      count = builder_.compute(Op::divide, {builder_.compute(Op::multiply, {count, choices}), builder_.constant(Scalar(i + 1.0))});
+      count = builder_.compute(Op::divide,
+                               {builder_.compute(Op::multiply, {count, choices}), builder_.constant(Scalar(i + 1.0))});
     }
     fail_at(builder_.compute(Op::less, {builder_.constant(Scalar(most_combinations)), count}), row,
             {ErrorKind::memory, "a list has more combinations than any memory holds"});
@@ -144,7 +158,8 @@ class RaggedStage {
   Size longest(std::size_t operand) {
     const Value most = builder_.variable(builder_.integer(0), true);
     across_rows([&](const Size& row) {
-      builder_.write(most, builder_.compute(Op::maximum, {builder_.read(most), builder_.integer(length(operand, row))}));
+      builder_.write(most,
+                     builder_.compute(Op::maximum, {builder_.read(most), builder_.integer(length(operand, row))}));
     });
     return Builder::symbol(builder_.fold(Op::maximum, builder_.read(most)));
   }
@@ -184,34 +199,40 @@ class RaggedStage {
 
   void match_lists() {
     across_rows([&](const Size& row) {
-      const Value differ = builder_.compute(Op::not_equal, {builder_.integer(length(0, row)), builder_.integer(length(1, row))});
+      const Value differ =
+          builder_.compute(Op::not_equal, {builder_.integer(length(0, row)), builder_.integer(length(1, row))});
       fail_at(differ, row, {ErrorKind::value, "lists differ in length"});
     });
     if (context_.schedule.homes.at(root_).storage == Storage::registers) return;
     write_items([&](const Size& row, const Size& item) { return item - offset(0, row) + offset(1, row); });
   }
 
-  // Awkward's argmin and argmax: the first item present leads until one is strictly better. So NaN never takes the lead.
+  // Awkward's argmin and argmax: the first item present leads until one is strictly better. So NaN never takes the
+  // lead.
   void track_best(const Accumulator::State& variables, const Size& item, const Size& position, Value mask) {
     Expressions expressions(context_, mask);
     const Value value = expressions.value(node_.operands[0], {item});
     const Value best = builder_.read(variables[0]);
     const Value at = builder_.read(variables[1]);
-    const Value is_better = builder_.compute(Op::less, node_.reducer == Reducer::argmin ? std::vector{value, best} : std::vector{best, value});
+    const Value is_better = builder_.compute(
+        Op::less, node_.reducer == Reducer::argmin ? std::vector{value, best} : std::vector{best, value});
     const Value is_first = less(position, Builder::symbol(at));  // only the initial position lies ahead
-    Value leads = builder_.compute(Op::bitwise_and, {expressions.value(node_.operands[2], {item}), either(is_better, is_first)});
+    Value leads =
+        builder_.compute(Op::bitwise_and, {expressions.value(node_.operands[2], {item}), either(is_better, is_first)});
     if (mask != loop::none) leads = builder_.compute(Op::bitwise_and, {leads, mask});
     builder_.write(variables[0], builder_.select(leads, value, best));
     builder_.write(variables[1], builder_.select(leads, builder_.integer(position), at));
   }
 
-  void absorb(const Accumulator& accumulator, const Accumulator::State& variables, const Size& start, const Size& position, Value mask) {
+  void absorb(const Accumulator& accumulator, const Accumulator::State& variables, const Size& start,
+              const Size& position, Value mask) {
     if (finds_position(node_.reducer)) {
       track_best(variables, start + position, position, mask);
       return;
     }
     Value value = Expressions(context_, mask).value(node_.operands[0], {start + position});
-    if (mask != loop::none) value = builder_.select(mask, value, builder_.constant(identity(combiner(node_.reducer), builder_.dtype(value))));
+    if (mask != loop::none)
+      value = builder_.select(mask, value, builder_.constant(identity(combiner(node_.reducer), builder_.dtype(value))));
     accumulator.write(variables, accumulator.absorb(accumulator.read(variables), value, position));
   }
 
@@ -226,9 +247,10 @@ class RaggedStage {
       add_to(long_count, builder_.fold(Op::add, is_long));
       const Value count = builder_.select(is_long, builder_.integer(0), builder_.integer(length(1, row)));
       const Accumulator::State variables = accumulator.variables(true);
-      builder_.serial(0, Builder::symbol(builder_.fold(Op::maximum, count)), longest_short_list, [&](const Size& position) {
-        absorb(accumulator, variables, offset(1, row), position, less(position, Builder::symbol(count)));
-      });
+      builder_.serial(
+          0, Builder::symbol(builder_.fold(Op::maximum, count)), longest_short_list, [&](const Size& position) {
+            absorb(accumulator, variables, offset(1, row), position, less(position, Builder::symbol(count)));
+          });
       context_.store(root_, {row}, accumulator.result(accumulator.read(variables)));
     });
 
@@ -236,7 +258,9 @@ class RaggedStage {
       const Size row = Builder::symbol(builder_.load(long_rows, entry));
       const bool in_lanes = !finds_position(node_.reducer);
       const Accumulator::State variables = accumulator.variables(in_lanes);
-      const auto body = [&](const Size& position) { absorb(accumulator, variables, offset(1, row), position, loop::none); };
+      const auto body = [&](const Size& position) {
+        absorb(accumulator, variables, offset(1, row), position, loop::none);
+      };
       if (in_lanes) builder_.lanes(0, length(1, row), usual_length, body);
       else builder_.serial(0, length(1, row), usual_length, body);
       const Accumulator::State state = accumulator.read(variables);
@@ -256,6 +280,8 @@ class RaggedStage {
 
 }  // namespace
 
-void lower_ragged_stage(Context& context, const Stage& stage, const std::string& comment) { RaggedStage(context, stage).lower(comment); }
+void lower_ragged_stage(Context& context, const Stage& stage, const std::string& comment) {
+  RaggedStage(context, stage).lower(comment);
+}
 
 }  // namespace tracefuse::detail

@@ -4,6 +4,8 @@
 
 namespace tracefuse::detail {
 
-Module merge_common_subexpressions(const Module& module) { return Rewriter::rewrite(module, {.merge_equal_nodes = true}); }
+Module merge_common_subexpressions(const Module& module) {
+  return Rewriter::rewrite(module, {.merge_equal_nodes = true});
+}
 
 }  // namespace tracefuse::detail

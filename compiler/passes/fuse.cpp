@@ -75,7 +75,9 @@ class Fuser {
     else locality.add_dense(root, stage.block_axis);
   }
 
-  [[nodiscard]] bool is_accumulated(const Stage& stage) const { return std::ranges::count(stage.reduced_axes, stage.block_axis) > 0; }
+  [[nodiscard]] bool is_accumulated(const Stage& stage) const {
+    return std::ranges::count(stage.reduced_axes, stage.block_axis) > 0;
+  }
 
   bool try_pipeline(Stage stage, int number, const Partition& partition) {
     const NodeId root = stage.roots[0];
@@ -84,7 +86,8 @@ class Fuser {
     if (stage.block_axis != no_axis) {
       const Size& size = stage.domain[stage.block_axis];
       must_connect = !reach_through_lists(locality, size, root);
-      for (int span = 0; span < std::ssize(partition.spans) && !locality.span_of(size); ++span) locality.scale(span, size);
+      for (int span = 0; span < std::ssize(partition.spans) && !locality.span_of(size); ++span)
+        locality.scale(span, size);
       stage.span = locality.span_of(size).value_or(no_axis);
       if (stage.span == no_axis) return false;
       // Blocks that number their items from zero can neither interleave them nor name a position among all.
@@ -109,7 +112,8 @@ class Fuser {
     Locality sources(module_, schedule_, count, own);
     analyse(sources, stage);
     for (int number = sources.earliest_pipeline; number < count; ++number) {
-      if (schedule_.pipelines[number].stages.size() < most_stages && try_pipeline(stage, number, partitions_[number])) return;
+      if (schedule_.pipelines[number].stages.size() < most_stages && try_pipeline(stage, number, partitions_[number]))
+        return;
     }
 
     Partition outermost = own;
@@ -118,7 +122,8 @@ class Fuser {
       if (!axis) break;
       outermost.spans[0].size = module_.type(*axis).rows();
     }
-    ensure(try_pipeline(stage, count, outermost) || try_pipeline(stage, count, own), "a stage fits a pipeline of its own");
+    ensure(try_pipeline(stage, count, outermost) || try_pipeline(stage, count, own),
+           "a stage fits a pipeline of its own");
   }
 
   static bool can_share(const Stage& stage, const Stage& other) {
@@ -140,7 +145,8 @@ class Fuser {
     const Node& node = module_[root];
     Home home{number, locality.earliest_stage, no_axis, no_axis, is_accumulated(stage)};
     if (stage.block_axis != no_axis && !home.is_accumulated) {
-      const auto before = std::ranges::count_if(stage.reduced_axes, [&](std::int64_t axis) { return axis < stage.block_axis; });
+      const auto before =
+          std::ranges::count_if(stage.reduced_axes, [&](std::int64_t axis) { return axis < stage.block_axis; });
       home.block_axis = stage.block_axis - static_cast<int>(before);
       home.span = pipeline.span_of(node.type.shape[home.block_axis]).value();
     }

@@ -65,7 +65,8 @@ bool Locality::adopt(NodeId axis) {
 bool Locality::is_local(NodeId index) const {
   const Node& node = module_[index];
   if (schedule_.is_stored[index]) return partition.local.contains(index);
-  return node.op == Op::positions || (node.op == Op::gather && is_local(node.operands[0]) && is_local(node.operands[1]));
+  return node.op == Op::positions ||
+         (node.op == Op::gather && is_local(node.operands[0]) && is_local(node.operands[1]));
 }
 
 void Locality::read(NodeId id, int axis, bool same_position) {

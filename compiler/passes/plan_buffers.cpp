@@ -27,7 +27,8 @@ Storage choose_storage(const Node& node, const Home& home, const Pipeline& pipel
   if (home.is_accumulated) return Storage::memory;
   if (escapes) {
     const bool is_relative = home.span != no_axis && pipeline.spans[home.span].block_relative;
-    return node.type.is_axis() || is_relative || pipeline.relative_target(node.type) ? Storage::joined : Storage::memory;
+    return node.type.is_axis() || is_relative || pipeline.relative_target(node.type) ? Storage::joined
+                                                                                     : Storage::memory;
   }
   const bool bounds_a_span = node.type.is_axis() && node.op != Op::filter;
   return is_read_later || bounds_a_span ? Storage::scratch : Storage::registers;
@@ -41,7 +42,8 @@ void assign_slots(Pipeline& pipeline, Schedule& schedule, const LastReads& last)
     for (const NodeId root : pipeline.stages[stage].roots) {
       Home& home = schedule.homes.at(root);
       if (home.storage != Storage::scratch && home.storage != Storage::joined) continue;
-      home.slot = static_cast<int>(std::ranges::find_if(free_from, [&](int from) { return from <= stage; }) - free_from.begin());
+      home.slot = static_cast<int>(std::ranges::find_if(free_from, [&](int from) { return from <= stage; }) -
+                                   free_from.begin());
       free_from.resize(std::max<std::size_t>(free_from.size(), home.slot + 1));
       free_from[home.slot] = home.storage == Storage::joined ? stages : last.at(root).second + 1;
     }

@@ -35,13 +35,15 @@ std::string to_text(const Module& module, const Schedule& schedule) {
   std::string text;
   int number = 0;
   for (const Pipeline& pipeline : schedule.pipelines) {
-    text += fmt::format("pipeline {}: {}\n", number++, pipeline.spans.empty() ? "one block" : "blocks of " + pipeline.spans[0].size.str());
+    text += fmt::format("pipeline {}: {}\n", number++,
+                        pipeline.spans.empty() ? "one block" : "blocks of " + pipeline.spans[0].size.str());
     for (const Stage& stage : pipeline.stages) {
       std::vector<std::string> roots;
       for (const NodeId root : stage.roots) {
         const Home& home = schedule.homes.at(root);
-        roots.push_back(fmt::format("%{} {} ({})", root, info(module[root].op).name,
-                                    home.is_accumulated ? "accumulated" : places.at(static_cast<std::size_t>(home.storage))));
+        roots.push_back(
+            fmt::format("%{} {} ({})", root, info(module[root].op).name,
+                        home.is_accumulated ? "accumulated" : places.at(static_cast<std::size_t>(home.storage))));
       }
       std::vector<std::string> sizes(stage.domain.size());
       std::ranges::transform(stage.domain, sizes.begin(), dimension_text);

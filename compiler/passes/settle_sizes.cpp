@@ -19,7 +19,8 @@ std::optional<Size> size_of(const Node& node) {
 bool define(const Size& symbol, const Size& value, const std::set<std::string>& dimensions, SizeSubstitution& sizes) {
   const std::string* name = symbol.as_symbol();
   if (name == nullptr || !dimensions.contains(*name) || !value.is_nonnegative()) return false;
-  if (!std::ranges::all_of(value.symbols(), [&](const std::string& other) { return other != *name && dimensions.contains(other); })) {
+  if (!std::ranges::all_of(value.symbols(),
+                           [&](const std::string& other) { return other != *name && dimensions.contains(other); })) {
     return false;
   }
   for (auto& [other, earlier] : sizes) earlier = earlier.substitute({{*name, value}});

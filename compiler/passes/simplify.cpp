@@ -12,7 +12,8 @@ using Replacement = std::optional<NodeId>;
 
 class Simplifier {
  public:
-  Simplifier(Rewriter& rewriter, const Node& node, bool fast_math) : rewriter_(rewriter), node_(node), fast_math_(fast_math) {}
+  Simplifier(Rewriter& rewriter, const Node& node, bool fast_math)
+      : rewriter_(rewriter), node_(node), fast_math_(fast_math) {}
 
   Replacement run() {
     if (has(node_.op, property::elementwise)) return arithmetic();
@@ -29,7 +30,9 @@ class Simplifier {
     return own != nullptr && *own == value.cast(own->dtype());
   }
 
-  NodeId shaped(Op op, NodeId value, Shape shape) { return rewriter_.add({.op = op, .operands = {value}, .type = {.shape = std::move(shape)}}); }
+  NodeId shaped(Op op, NodeId value, Shape shape) {
+    return rewriter_.add({.op = op, .operands = {value}, .type = {.shape = std::move(shape)}});
+  }
   NodeId fill(const Scalar& value, Shape shape) {
     return rewriter_.add({.op = Op::constant, .type = {value.dtype(), std::move(shape)}, .values = {value}});
   }
@@ -76,7 +79,8 @@ class Simplifier {
     if (!fast_math_ || divisor.op != Op::broadcast || operand(0).fill() != nullptr) return std::nullopt;
     const NodeId one = fill(Scalar(1).cast(dtype), rewriter_.module().type(divisor.operands[0]).shape);
     const NodeId reciprocal = rewriter_.add({.op = Op::divide, .operands = {one, divisor.operands[0]}});
-    return rewriter_.add({.op = Op::multiply, .operands = {id(0), shaped(Op::broadcast, reciprocal, divisor.type.shape)}});
+    return rewriter_.add(
+        {.op = Op::multiply, .operands = {id(0), shaped(Op::broadcast, reciprocal, divisor.type.shape)}});
   }
 
   Replacement view() {
@@ -117,7 +121,8 @@ class Simplifier {
   Replacement lists() {
     switch (node_.op) {
       case Op::slice_lists: {
-        const bool is_whole = operand(1).op == Op::positions && is(2, Scalar(0)) && is(3, Scalar::highest(DType::int64));
+        const bool is_whole =
+            operand(1).op == Op::positions && is(2, Scalar(0)) && is(3, Scalar::highest(DType::int64));
         return is_whole ? Replacement(id(0)) : std::nullopt;
       }
       case Op::sliced_items:

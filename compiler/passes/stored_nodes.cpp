@@ -30,8 +30,13 @@ struct Demand {
 class Chooser {
  public:
   Chooser(const Region& region, Schedule& schedule)
-      : region_(region), module_(*region.module), schedule_(schedule), cost_(module_.size(), load_cost),
-        depth_(module_.size()), is_root_(module_.size()), demand_(module_.size()) {}
+      : region_(region),
+        module_(*region.module),
+        schedule_(schedule),
+        cost_(module_.size(), load_cost),
+        depth_(module_.size()),
+        is_root_(module_.size()),
+        demand_(module_.size()) {}
 
   void run() {
     schedule_.is_stored.assign(module_.size(), true);
@@ -47,7 +52,9 @@ class Chooser {
   }
 
  private:
-  [[nodiscard]] bool is_table(NodeId id) const { return module_[id].op == Op::constant && module_[id].fill() == nullptr; }
+  [[nodiscard]] bool is_table(NodeId id) const {
+    return module_[id].op == Op::constant && module_[id].fill() == nullptr;
+  }
 
   void choose_kept() {
     schedule_.is_kept.resize(module_.size());
@@ -111,7 +118,8 @@ class Chooser {
     if (is_root_[id]) demand = {contexts_++, false};
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const bool same_position = has(node.op, property::elementwise) || (node.op == Op::gather && position == 1);
-      demand_[node.operands[position]].add(same_position ? demand : Demand{contexts_++, demand.repeats || repeats_items(node, position)});
+      demand_[node.operands[position]].add(
+          same_position ? demand : Demand{contexts_++, demand.repeats || repeats_items(node, position)});
     }
   }
 

@@ -49,7 +49,8 @@ class ProgramState {
     if (last_ != nullptr) return *last_;
     Assumptions assumptions;
     for (std::size_t input = 0; input < binder_.needed().size(); ++input) {
-      for (std::size_t part = 0; part < binder_.needed()[input].size(); ++part) assumptions.layouts.push_back(usual_layout(input, part));
+      for (std::size_t part = 0; part < binder_.needed()[input].size(); ++part)
+        assumptions.layouts.push_back(usual_layout(input, part));
     }
     return find_or_compile(std::move(assumptions));
   }
@@ -59,11 +60,13 @@ class ProgramState {
     return {.stored = graph_.module().type(graph_.module().inputs[input].parts[part]).dtype};
   }
 
-  // Empty unless some array is large. Then the short inner dimensions of all arrays, and short outer ones of large arrays.
+  // Empty unless some array is large. Then the short inner dimensions of all arrays, and short outer ones of large
+  // arrays.
   [[nodiscard]] SizeValues small_sizes(const Binding& binding) const {
     const auto is_large = [](const Buffer& buffer) { return buffer.count() >= smallest_specialised_array; };
     SizeValues sizes;
-    if (std::ranges::none_of(binding.parts, [&](const auto& parts) { return std::ranges::any_of(parts, is_large); })) return sizes;
+    if (std::ranges::none_of(binding.parts, [&](const auto& parts) { return std::ranges::any_of(parts, is_large); }))
+      return sizes;
     for (std::size_t input = 0; input < binding.parts.size(); ++input) {
       const Type& type = graph_.module().inputs[input].type;
       if (type.kind() != Kind::numpy) continue;
@@ -78,9 +81,12 @@ class ProgramState {
   }
 
   const Variant& find_or_compile(Assumptions assumptions) {
-    const auto found = std::ranges::find_if(variants_, [&](const auto& variant) { return variant->assumptions() == assumptions; });
-    last_ = found != variants_.end() ? found->get()
-                                     : variants_.emplace_back(std::make_unique<Variant>(graph_, std::move(assumptions), options_, tuning_)).get();
+    const auto found =
+        std::ranges::find_if(variants_, [&](const auto& variant) { return variant->assumptions() == assumptions; });
+    last_ = found != variants_.end()
+                ? found->get()
+                : variants_.emplace_back(std::make_unique<Variant>(graph_, std::move(assumptions), options_, tuning_))
+                      .get();
     return *last_;
   }
 
@@ -122,13 +128,16 @@ std::optional<std::vector<Array>> Program::try_run(std::span<const Array> argume
 }
 
 Array Program::only_output(std::vector<Array> outputs) {
-  if (outputs.size() != 1) throw TypeError(fmt::format("the program has {} outputs; call `run` to get them all", outputs.size()));
+  if (outputs.size() != 1)
+    throw TypeError(fmt::format("the program has {} outputs; call `run` to get them all", outputs.size()));
   return std::move(outputs[0]);
 }
 
 const Graph& Program::graph() const { return state_->graph(); }
 
-std::string Program::dump(std::string_view stage) const { return stage == "graph" ? graph().str() : state_->current().dump(stage); }
+std::string Program::dump(std::string_view stage) const {
+  return stage == "graph" ? graph().str() : state_->current().dump(stage);
+}
 
 std::string Program::explain() const { return state_->current().explain(); }
 

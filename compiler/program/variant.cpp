@@ -19,14 +19,16 @@ namespace {
 constexpr std::array<std::string_view, 5> stages{"graph", "placed", "loops", "llvm", "asm"};
 
 std::string reason_for(const Choice& choice) {
-  return choice.nplike->name() + (choice.refusals.empty() ? "" : fmt::format(" ({})", fmt::join(choice.refusals, "; ")));
+  return choice.nplike->name() +
+         (choice.refusals.empty() ? "" : fmt::format(" ({})", fmt::join(choice.refusals, "; ")));
 }
 
 }  // namespace
 
 Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptions& options, const Tuning& tuning)
     : assumptions_(std::move(assumptions)),
-      module_(std::make_shared<const Module>(tuning.optimises ? optimize(graph.module(), assumptions_.sizes, options.fast_math) : graph.module())),
+      module_(std::make_shared<const Module>(
+          tuning.optimises ? optimize(graph.module(), assumptions_.sizes, options.fast_math) : graph.module())),
       placement_(place(module_, registry().candidates(options.backend))) {
   std::map<NodeId, Layout> layouts;
   auto layout = assumptions_.layouts.begin();
@@ -40,7 +42,8 @@ Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptio
     executables_.push_back(nplike->compile(region));
   }
   count(Counter::compiles);
-  if (const char* folder = std::getenv("TRACEFUSE_DUMP"); folder != nullptr && *folder != '\0') write_stages(graph, folder);
+  if (const char* folder = std::getenv("TRACEFUSE_DUMP"); folder != nullptr && *folder != '\0')
+    write_stages(graph, folder);
 }
 
 std::vector<Array> Variant::run(Binding binding) const {
@@ -100,7 +103,8 @@ void Variant::write_stages(const Graph& graph, const std::string& folder) const 
     const auto text = stage == "graph" ? graph.str() : find_stage(stage);
     if (!text) continue;
     const std::string path = fmt::format("{}/{}-{}.{}.txt", folder, getpid(), number, stage);
-    if (!(std::ofstream(path) << *text << std::flush)) throw ValueError(fmt::format("TRACEFUSE_DUMP: cannot write {}", path));
+    if (!(std::ofstream(path) << *text << std::flush))
+      throw ValueError(fmt::format("TRACEFUSE_DUMP: cannot write {}", path));
   }
 }
 

@@ -17,9 +17,10 @@ Size join(Recorder& recorder, const Size& a, const Size& b, const std::function<
   if (a == b || recorder.is_one(b)) return a;
   if (recorder.is_one(a)) return b;
   const bool differ_now = a.evaluate(recorder.example_sizes) != b.evaluate(recorder.example_sizes);
-  recorder.require_equal(a, b, {ErrorKind::value, fmt::format("cannot broadcast {} is {} and {}", subject(),
-                                                              differ_now ? recorder.describe(a) : a.str(),
-                                                              differ_now ? recorder.describe(b) : b.str())});
+  recorder.require_equal(a, b,
+                         {ErrorKind::value, fmt::format("cannot broadcast {} is {} and {}", subject(),
+                                                        differ_now ? recorder.describe(a) : a.str(),
+                                                        differ_now ? recorder.describe(b) : b.str())});
   return b.constant() ? b : a;
 }
 
@@ -40,7 +41,9 @@ void align_right(Recorder& recorder, std::vector<Value>& operands) {
 
 Columns enter_options(Recorder& recorder, Level level, const LevelAction& action) {
   std::optional<NodeId> present;
-  const auto both = [&](std::optional<NodeId> a, NodeId b) { return a && *a != b ? recorder.add(Op::bitwise_and, {*a, b}) : b; };
+  const auto both = [&](std::optional<NodeId> a, NodeId b) {
+    return a && *a != b ? recorder.add(Op::bitwise_and, {*a, b}) : b;
+  };
   for (Columns& operand : level.operands) {
     if (!operand.is(Form::option)) continue;
     present = both(present, operand.node);
@@ -91,7 +94,9 @@ std::pair<NodeId, Level> enter_lists(Recorder& recorder, const Level& level, boo
   }
   for (const Columns& operand : operands) {
     const auto own = operand.is(Form::list) && !var_axis ? regular_size(recorder, operand.node) : std::nullopt;
-    if (own) size = size ? join(recorder, *size, *own, [&] { return fmt::format("regular lists: axis {}", level.depth); }) : *own;
+    if (own)
+      size =
+          size ? join(recorder, *size, *own, [&] { return fmt::format("regular lists: axis {}", level.depth); }) : *own;
   }
   NodeId axis = var_axis ? *var_axis : recorder.regular(level.length, size.value());
 
@@ -123,7 +128,8 @@ std::pair<NodeId, Level> enter_lists(Recorder& recorder, const Level& level, boo
     if (!is_list[i]) {
       inside.operands.push_back(take(recorder, operand, parents));
     } else if (operand.node == axis || !var_axis) {
-      inside.operands.push_back(with_length(recorder, operand.content(), recorder.type(operand.node).target, inside.length));
+      inside.operands.push_back(
+          with_length(recorder, operand.content(), recorder.type(operand.node).target, inside.length));
     } else {
       inside.operands.push_back(take(recorder, operand.content(), recorder.add(Op::match_lists, {axis, operand.node})));
     }
@@ -140,21 +146,25 @@ Columns descend(Recorder& recorder, const Level& level, const LevelAction& actio
   return Columns::list(axis, descend(recorder, inside, action));
 }
 
-Value broadcast_lists(Recorder& recorder, const std::vector<Value>& operands, const LevelAction& action, bool like_numpy) {
+Value broadcast_lists(Recorder& recorder, const std::vector<Value>& operands, const LevelAction& action,
+                      bool like_numpy) {
   std::vector<Value> arrays(operands.size());
   std::ranges::transform(operands, arrays.begin(), [&](const Value& operand) { return to_awkward(recorder, operand); });
-  if (like_numpy && std::ranges::all_of(arrays, [&](const Value& array) { return is_all_regular(recorder, array.columns); })) {
+  if (like_numpy &&
+      std::ranges::all_of(arrays, [&](const Value& array) { return is_all_regular(recorder, array.columns); })) {
     align_right(recorder, arrays);
   }
 
   Level level{{}, 1};
   for (const Value& array : arrays) {
-    if (array.length) level.length = join(recorder, level.length, *array.length, [] { return "arrays of different lengths: axis 0"; });
+    if (array.length)
+      level.length = join(recorder, level.length, *array.length, [] { return "arrays of different lengths: axis 0"; });
   }
   for (const Value& array : arrays) {
     const bool fits = !array.length || *array.length == level.length;
-    level.operands.push_back(fits ? array.columns
-                                  : take(recorder, array.columns, stretch(recorder, recorder.positions(*array.length), {level.length})));
+    level.operands.push_back(
+        fits ? array.columns
+             : take(recorder, array.columns, stretch(recorder, recorder.positions(*array.length), {level.length})));
   }
   return Value::awkward(descend(recorder, level, action), level.length);
 }

@@ -27,7 +27,8 @@ using LevelAction = std::function<std::optional<Columns>(const Level&)>;
 
 /// Awkward's broadcasting: descends through all operands together, until `action` ends it.
 /// Dimensions align left, unless `like_numpy` and all are regular.
-Value broadcast_lists(Recorder& recorder, const std::vector<Value>& operands, const LevelAction& action, bool like_numpy = true);
+Value broadcast_lists(Recorder& recorder, const std::vector<Value>& operands, const LevelAction& action,
+                      bool like_numpy = true);
 Columns descend(Recorder& recorder, const Level& level, const LevelAction& action);
 /// The common axis of the operands that are lists, and everything as items of it.
 std::pair<NodeId, Level> enter_lists(Recorder& recorder, const Level& level, bool stretch_ones = true);

@@ -17,7 +17,9 @@ namespace {
 using Form = Columns::Form;
 using Formula = std::function<Expr(const std::vector<Expr>&, std::optional<NodeId> reached)>;
 
-bool any_awkward(const std::vector<Value>& operands) { return std::ranges::count(operands, Kind::awkward, &Value::kind) > 0; }
+bool any_awkward(const std::vector<Value>& operands) {
+  return std::ranges::count(operands, Kind::awkward, &Value::kind) > 0;
+}
 
 Expr items_of(Recorder& recorder, const Columns& leaf, const Size& length) {
   return {&recorder, recorder.view(Op::broadcast, leaf.node, {length})};
@@ -32,7 +34,8 @@ Value map_numbers(Recorder& recorder, const std::vector<Value>& operands, const 
     return Value::dense(formula(numbers, std::nullopt).id);
   }
   return broadcast_lists(recorder, operands, [&](const Level& level) -> std::optional<Columns> {
-    if (!std::ranges::all_of(level.operands, [](const Columns& each) { return each.is(Form::leaf); })) return std::nullopt;
+    if (!std::ranges::all_of(level.operands, [](const Columns& each) { return each.is(Form::leaf); }))
+      return std::nullopt;
     for (const Columns& operand : level.operands) numbers.push_back(items_of(recorder, operand, level.length));
     return Columns::leaf(formula(numbers, level.reached).id);
   });
@@ -57,7 +60,8 @@ DType operand_dtype(const Recorder& recorder, Casting casting, const std::vector
 
 // In a comparison an integer need not fit the array's dtype, so only a literal that does fit is narrowed.
 void widen_compared_integers(const Recorder& recorder, std::vector<Value>& operands) {
-  if (!std::ranges::all_of(operands, [&](const Value& operand) { return is_integer(dtype_of(recorder, operand)); })) return;
+  if (!std::ranges::all_of(operands, [&](const Value& operand) { return is_integer(dtype_of(recorder, operand)); }))
+    return;
   const DType common = common_dtype(recorder, operands);
   for (Value& operand : operands) {
     if (operand.kind != Kind::python) continue;
@@ -81,7 +85,8 @@ Value apply_ufunc(Recorder& recorder, const Ufunc& ufunc, std::vector<Value> ope
     Expr last = numbers.back().to(dtype);
     if (needs_natural_exponent) {
       const Expr allowed = reached ? ~Expr{&recorder, *reached} | (last >= 0) : last >= 0;
-      last.id = recorder.require(allowed.id, {ErrorKind::value, "integers to negative integer powers are not allowed"}, last.id);
+      last.id = recorder.require(allowed.id, {ErrorKind::value, "integers to negative integer powers are not allowed"},
+                                 last.id);
     }
     return ufunc.compose(numbers.front().to(dtype), last);
   });
@@ -91,7 +96,8 @@ Value apply_ufunc(Recorder& recorder, const Ufunc& ufunc, std::vector<Value> ope
 // two roundings, and far faster. Only being one of these exponents is guarded, so all others share one program.
 std::optional<Value> special_power(Recorder& recorder, const std::vector<Value>& operands) {
   const Expr exponent{&recorder, operands[1].columns.node};
-  if (operands[1].kind == Kind::awkward || !recorder.is_guardable(exponent.id) || !recorder.example(exponent.id)) return std::nullopt;
+  if (operands[1].kind == Kind::awkward || !recorder.is_guardable(exponent.id) || !recorder.example(exponent.id))
+    return std::nullopt;
   const DType dtype = operand_dtype(recorder, Casting::numeric, operands);
   const bool is_literal = recorder.module[exponent.id].op == Op::constant;
   if (!is_literal && !is_float(dtype)) return std::nullopt;
@@ -114,7 +120,9 @@ std::optional<Value> special_power(Recorder& recorder, const std::vector<Value>&
 
 // Unlike a ufunc, `where` gives None only if the condition or the chosen item is None.
 Columns choose_items(Recorder& recorder, const Level& level, DType dtype) {
-  const auto numbers = [&](std::size_t i) { return items_of(recorder, level.operands[i].without_option(), level.length); };
+  const auto numbers = [&](std::size_t i) {
+    return items_of(recorder, level.operands[i].without_option(), level.length);
+  };
   const auto present = [&](std::size_t i) {
     const Columns& operand = level.operands[i];
     return Expr{&recorder, operand.is(Form::option) ? operand.node : recorder.fill(Scalar(true), {level.length})};
@@ -180,7 +188,8 @@ TypeTracer ufunc(std::string_view name, const std::vector<Operand>& operands) {
   const Call call(name, operands);
   Recorder& recorder = call.recorder();
   const auto found = std::ranges::find(ufuncs(), name, &Ufunc::name);
-  if (found == ufuncs().end()) recorder.fail(ErrorKind::unsupported, "is not compiled; call it outside the compiled function");
+  if (found == ufuncs().end())
+    recorder.fail(ErrorKind::unsupported, "is not compiled; call it outside the compiled function");
   if (operands.size() != found->arity) recorder.fail(ErrorKind::type, fmt::format("takes {} operands", found->arity));
   const std::vector<Value> values = read_all(call, operands);
   if (name == "power") {
@@ -214,14 +223,17 @@ TypeTracer round(const Operand& x, int decimals) {
   const Call call("round", {x});
   const Value value = call.read(x);
   const DType dtype = dtype_of(call.recorder(), value);
-  if (dtype == DType::bool_) call.recorder().fail(ErrorKind::unsupported, "NumPy gives float16 for booleans, which is not compiled");
+  if (dtype == DType::bool_)
+    call.recorder().fail(ErrorKind::unsupported, "NumPy gives float16 for booleans, which is not compiled");
   const double scale = std::pow(10.0, std::abs(decimals));
-  return call.result(map_numbers(call.recorder(), {value}, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
-    if (!is_float(dtype) && decimals >= 0) return numbers[0].apply(Op::copy);
-    const Expr real = is_float(dtype) ? numbers[0] : numbers[0].to(DType::float64);
-    if (decimals == 0) return real.apply(Op::rint);
-    return (decimals > 0 ? (real * scale).apply(Op::rint) / scale : (real / scale).apply(Op::rint) * scale).to(dtype);
-  }));
+  return call.result(
+      map_numbers(call.recorder(), {value}, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+        if (!is_float(dtype) && decimals >= 0) return numbers[0].apply(Op::copy);
+        const Expr real = is_float(dtype) ? numbers[0] : numbers[0].to(DType::float64);
+        if (decimals == 0) return real.apply(Op::rint);
+        return (decimals > 0 ? (real * scale).apply(Op::rint) / scale : (real / scale).apply(Op::rint) * scale)
+            .to(dtype);
+      }));
 }
 
 }  // namespace tracefuse

@@ -11,7 +11,9 @@ struct Expr {
   NodeId id = 0;
 
   [[nodiscard]] DType dtype() const { return recorder->dtype(id); }
-  [[nodiscard]] Expr like(const Scalar& value) const { return {recorder, recorder->fill(value.cast(dtype()), recorder->shape(id))}; }
+  [[nodiscard]] Expr like(const Scalar& value) const {
+    return {recorder, recorder->fill(value.cast(dtype()), recorder->shape(id))};
+  }
   [[nodiscard]] Expr like(double value) const { return like(Scalar(value)); }
   [[nodiscard]] Expr to(DType other) const { return {recorder, recorder->cast(id, other)}; }
   [[nodiscard]] Expr apply(Op op) const { return {recorder, recorder->add(op, {id})}; }
@@ -21,7 +23,7 @@ struct Expr {
   }
 };
 
-#define TRACEFUSE_OPERATOR(spelling, op, left, right)                        \
+#define TRACEFUSE_OPERATOR(spelling, op, left, right)                          \
   inline Expr spelling(Expr a, Expr b) { return (left).apply(Op::op, right); } \
   inline Expr spelling(Expr a, double b) { return spelling(a, a.like(b)); }
 

@@ -17,7 +17,8 @@ bool counts_from_end(Recorder& recorder, const Size& position) {
   return recorder.guarded_value((Expr{&recorder, recorder.number(position)} < 0).id).as<bool>();
 }
 
-NodeId move_to_front(Recorder& recorder, NodeId node, std::ptrdiff_t first, std::ptrdiff_t count, bool back_again = false) {
+NodeId move_to_front(Recorder& recorder, NodeId node, std::ptrdiff_t first, std::ptrdiff_t count,
+                     bool back_again = false) {
   if (first == 0) return node;
   std::vector<std::int64_t> order(recorder.shape(node).size());
   std::iota(order.begin(), order.end(), 0);
@@ -32,9 +33,10 @@ NodeId apply_mask(Recorder& recorder, NodeId node, NodeId mask, std::ptrdiff_t f
   Shape shape = recorder.shape(node);
   const Shape masked(shape.begin(), shape.begin() + std::ssize(mask_shape));
   for (std::size_t axis = 0; axis < masked.size(); ++axis) {
-    recorder.require_equal(masked[axis], mask_shape[axis],
-                           {ErrorKind::index, fmt::format("the mask {} does not match the array along axis {}, whose size is {}",
-                                                          recorder.type(mask).str(), first + axis, masked[axis].str())});
+    recorder.require_equal(
+        masked[axis], mask_shape[axis],
+        {ErrorKind::index, fmt::format("the mask {} does not match the array along axis {}, whose size is {}",
+                                       recorder.type(mask).str(), first + axis, masked[axis].str())});
   }
   mask = recorder.view(Op::reshape, recorder.view(Op::conform, mask, masked), {product(masked)});
   shape.erase(shape.begin() + 1, shape.begin() + std::ssize(masked));
@@ -50,7 +52,9 @@ std::ptrdiff_t count_of(std::span<const Key::Item> items) {
 
 // Beside a mask NumPy treats positions as arrays too, and puts their axis first unless they all stand together.
 bool advanced_keys_are_apart(std::span<const Key::Item> items) {
-  const auto is_advanced = [](const Key::Item& item) { return std::holds_alternative<Size>(item) || std::holds_alternative<TypeTracer>(item); };
+  const auto is_advanced = [](const Key::Item& item) {
+    return std::holds_alternative<Size>(item) || std::holds_alternative<TypeTracer>(item);
+  };
   const auto gap = std::find_if_not(std::ranges::find_if(items, is_advanced), items.end(), is_advanced);
   return std::any_of(gap, items.end(), is_advanced);
 }
@@ -96,7 +100,10 @@ Range resolve_position(Recorder& recorder, const Size& position, const Size& len
   const Expr in_bounds = (number >= 0) & (number < Expr{&recorder, recorder.number(length)});
   if (recorder.is_guardable(in_bounds.id)) {
     const std::string size = recorder.example(in_bounds.id) == Scalar(false) ? recorder.describe(length) : length.str();
-    recorder.require(in_bounds.id, {ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", position.str(), size)}, number.id);
+    recorder.require(
+        in_bounds.id,
+        {ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", position.str(), size)},
+        number.id);
   }
   return {start, 1};
 }
@@ -108,8 +115,9 @@ NodeId slice(Recorder& recorder, NodeId node, std::span<const Range> ranges) {
     sliced.sizes.push_back(range.start);
     sliced.integers.push_back(range.step);
   }
-  const bool is_whole = sliced.type.shape == recorder.shape(node) &&
-                        std::ranges::all_of(ranges, [](const Range& range) { return range.start == 0 && range.step == 1; });
+  const bool is_whole =
+      sliced.type.shape == recorder.shape(node) &&
+      std::ranges::all_of(ranges, [](const Range& range) { return range.start == 0 && range.step == 1; });
   return is_whole ? node : recorder.add(std::move(sliced));
 }
 
@@ -118,29 +126,34 @@ Value read_mask(const Call& call, const TypeTracer& key) {
   const DType dtype = dtype_of(call.recorder(), mask);
   if (is_float(dtype)) call.recorder().fail(ErrorKind::index, "an array of floats cannot be an index");
   if (dtype != DType::bool_ || key.ndim() == 0) {
-    call.recorder().fail(ErrorKind::unsupported, fmt::format("indexing by {} is not compiled; use a boolean mask, a slice or a "
-                                                             "Python integer", key.type().str()));
+    call.recorder().fail(ErrorKind::unsupported,
+                         fmt::format("indexing by {} is not compiled; use a boolean mask, a slice or a "
+                                     "Python integer",
+                                     key.type().str()));
   }
   return mask;
 }
 
 NodeId index_dense(const Call& call, NodeId node, std::span<const Key::Item> items) {
   Recorder& recorder = call.recorder();
-  if (count_of<std::string>(items) > 0) recorder.fail(ErrorKind::index, fmt::format("{} has no fields", recorder.type(node).str()));
+  if (count_of<std::string>(items) > 0)
+    recorder.fail(ErrorKind::index, fmt::format("{} has no fields", recorder.type(node).str()));
   if (count_of<Ellipsis>(items) > 1) recorder.fail(ErrorKind::index, "an index can have only one ellipsis");
   const Shape shape = recorder.shape(node);
   const std::optional<NodeId> mask = find_mask(call, items);
   const std::ptrdiff_t masked_axes = mask ? std::ssize(recorder.shape(*mask)) : 0;
   const std::ptrdiff_t named_axes = count_of<Size>(items) + count_of<Slice>(items) + masked_axes;
   if (named_axes > std::ssize(shape)) {
-    recorder.fail(ErrorKind::index, fmt::format("too many indices: {} for an array of dimension {}", named_axes, shape.size()));
+    recorder.fail(ErrorKind::index,
+                  fmt::format("too many indices: {} for an array of dimension {}", named_axes, shape.size()));
   }
 
   std::vector<Range> ranges;
   Shape result;
   std::ptrdiff_t mask_axis = 0;
   const auto keep = [&](const Slice& slice, std::ptrdiff_t axes) {
-    for (; axes > 0; --axes) result.push_back(ranges.emplace_back(resolve_slice(recorder, slice, shape[ranges.size()])).count);
+    for (; axes > 0; --axes)
+      result.push_back(ranges.emplace_back(resolve_slice(recorder, slice, shape[ranges.size()])).count);
   };
   for (const Key::Item& item : items) {
     if (const auto* position = std::get_if<Size>(&item)) {
@@ -174,7 +187,8 @@ TypeTracer TypeTracer::index(std::span<const Key> keys) const {
   std::vector<Operand> operands{Operand(*this, keys.empty() ? Operand::Where() : Access::where(keys[0]))};
   std::vector<Key::Item> items;
   for (const Key& key : keys) {
-    if (const auto* mask = std::get_if<TypeTracer>(&items.emplace_back(Access::item(key)))) operands.emplace_back(*mask);
+    if (const auto* mask = std::get_if<TypeTracer>(&items.emplace_back(Access::item(key))))
+      operands.emplace_back(*mask);
   }
   const detail::Call call("getitem", operands);
   const detail::Value array = call.read(*this);

@@ -16,11 +16,13 @@ using Form = Columns::Form;
 
 Columns pick_field(Recorder& recorder, const Columns& columns, const std::string& name) {
   if (columns.is(Form::list)) return Columns::list(columns.node, pick_field(recorder, columns.content(), name));
-  if (columns.is(Form::option)) return Columns::option(recorder, columns.node, pick_field(recorder, columns.content(), name));
+  if (columns.is(Form::option))
+    return Columns::option(recorder, columns.node, pick_field(recorder, columns.content(), name));
   for (std::size_t i = 0; i < columns.contents.size(); ++i) {
     if ((columns.fields.empty() ? std::to_string(i) : columns.fields[i]) == name) return columns.contents[i];
   }
-  const std::string known = columns.fields.empty() ? "" : fmt::format("; the fields are {}", fmt::join(columns.fields, ", "));
+  const std::string known =
+      columns.fields.empty() ? "" : fmt::format("; the fields are {}", fmt::join(columns.fields, ", "));
   recorder.fail(ErrorKind::index, fmt::format("there is no field '{}'{}", name, known));
 }
 
@@ -40,7 +42,8 @@ Columns filter_lists(Recorder& recorder, const Level& top) {
     if (array.is(Form::option) || mask.is(Form::option)) return std::nullopt;
     if (array.is(Form::record)) {
       Columns record = array;
-      for (Columns& field : record.contents) field = filter_lists(recorder, {{field, mask}, level.length, level.depth, level.reached});
+      for (Columns& field : record.contents)
+        field = filter_lists(recorder, {{field, mask}, level.length, level.depth, level.reached});
       return record;
     }
     if (!array.is(Form::list)) recorder.fail(ErrorKind::index, "the mask has more dimensions than the array");
@@ -59,12 +62,14 @@ Value apply_mask(const Call& call, const Value& array, const TypeTracer& key) {
                          {ErrorKind::index, fmt::format("the mask {} is not as long as the array, whose length is {}",
                                                         type_of(recorder, mask).str(), length.str())});
   Level level{{array.columns, with_length(recorder, mask.columns, *mask.length, length)}, length};
-  if (mask.columns.depth() > 0 && !to_dense(recorder, mask)) return Value::awkward(filter_lists(recorder, level), length);
+  if (mask.columns.depth() > 0 && !to_dense(recorder, mask))
+    return Value::awkward(filter_lists(recorder, level), length);
 
   // A regular mask flattens the dimensions that it covers.
   while (level.operands[1].is(Form::list)) {
     if (!level.operands[0].is(Form::list) || level.operands[0].node != level.operands[1].node) {
-      recorder.fail(ErrorKind::unsupported, "a regular mask of several dimensions is compiled only for an array of the same shape");
+      recorder.fail(ErrorKind::unsupported,
+                    "a regular mask of several dimensions is compiled only for an array of the same shape");
     }
     level = enter_lists(recorder, level, false).second;
   }
@@ -85,23 +90,29 @@ Value index_awkward(const Call& call, const Value& array, std::span<const Key::I
   Value picked = array;
   std::vector<Key::Item> rest;
   for (const Key::Item& item : items) {
-    if (const auto* name = std::get_if<std::string>(&item)) picked.columns = pick_field(recorder, picked.columns, *name);
+    if (const auto* name = std::get_if<std::string>(&item))
+      picked.columns = pick_field(recorder, picked.columns, *name);
     else rest.push_back(item);
   }
   if (rest.empty()) return picked;
-  if (const auto* mask = std::get_if<TypeTracer>(rest.data()); mask != nullptr && rest.size() == 1) return apply_mask(call, picked, *mask);
-  if (const auto dense = to_dense(recorder, picked)) return to_awkward(recorder, Value::dense(index_dense(call, *dense, rest)));
+  if (const auto* mask = std::get_if<TypeTracer>(rest.data()); mask != nullptr && rest.size() == 1)
+    return apply_mask(call, picked, *mask);
+  if (const auto dense = to_dense(recorder, picked))
+    return to_awkward(recorder, Value::dense(index_dense(call, *dense, rest)));
 
   const Size& length = picked.length.value();
   if (const auto* range = std::get_if<Slice>(rest.data()); range != nullptr && rest.size() == 1) {
     return take_range(recorder, picked, resolve_slice(recorder, *range, length));
   }
-  if (const auto* position = std::get_if<Size>(rest.data()); position != nullptr && rest.size() == 1 && picked.columns.is(Form::list)) {
+  if (const auto* position = std::get_if<Size>(rest.data());
+      position != nullptr && rest.size() == 1 && picked.columns.is(Form::list)) {
     const Columns row = take_range(recorder, picked, resolve_position(recorder, *position, length)).columns;
     return Value::awkward(row.content(), recorder.type(row.node).target);
   }
-  recorder.fail(ErrorKind::unsupported, fmt::format("this subscript of {} is not compiled; fields, boolean masks and slices of "
-                                                    "the outer axis are", type_of(recorder, picked).str()));
+  recorder.fail(ErrorKind::unsupported,
+                fmt::format("this subscript of {} is not compiled; fields, boolean masks and slices of "
+                            "the outer axis are",
+                            type_of(recorder, picked).str()));
 }
 
 }  // namespace tracefuse::detail

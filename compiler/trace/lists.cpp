@@ -14,10 +14,13 @@ using Form = Columns::Form;
 Columns slice_lists(Recorder& recorder, const Columns& list, NodeId rows, NodeId count) {
   const NodeId first = recorder.fill(Scalar(std::int64_t{0}), recorder.shape(rows));
   const NodeId axis = recorder.make_lists(Op::slice_lists, {list.node, rows, first, count});
-  return Columns::list(axis, take(recorder, list.content(), recorder.add(Op::sliced_items, {axis, list.node, rows, first})));
+  return Columns::list(axis,
+                       take(recorder, list.content(), recorder.add(Op::sliced_items, {axis, list.node, rows, first})));
 }
 
-NodeId whole_lists(Recorder& recorder, const Shape& shape) { return recorder.fill(Scalar::highest(DType::int64), shape); }
+NodeId whole_lists(Recorder& recorder, const Shape& shape) {
+  return recorder.fill(Scalar::highest(DType::int64), shape);
+}
 
 std::pair<int, int> depth_range(const Columns& columns) {
   if (columns.contents.empty()) return {0, 0};
@@ -50,12 +53,14 @@ Columns take(Recorder& recorder, const Columns& columns, NodeId index) {
 }
 
 Columns with_length(Recorder& recorder, const Columns& columns, const Size& length, const Size& wanted) {
-  return length == wanted ? columns : take(recorder, columns, recorder.view(Op::conform, recorder.positions(length), {wanted}));
+  return length == wanted ? columns
+                          : take(recorder, columns, recorder.view(Op::conform, recorder.positions(length), {wanted}));
 }
 
 Columns emptied(Recorder& recorder, const Columns& list, NodeId present) {
   const Shape rows = recorder.shape(present);
-  const NodeId count = recorder.add(Op::where, {present, whole_lists(recorder, rows), recorder.fill(Scalar(std::int64_t{0}), rows)});
+  const NodeId count =
+      recorder.add(Op::where, {present, whole_lists(recorder, rows), recorder.fill(Scalar(std::int64_t{0}), rows)});
   return slice_lists(recorder, list, recorder.positions(rows[0]), count);
 }
 
@@ -86,11 +91,14 @@ int resolve_list_axis(const Recorder& recorder, const Value& value, int axis) {
   return resolve_axis(recorder, axis, least + 1);
 }
 
-Columns map_lists(Recorder& recorder, const Columns& columns, int axis, const std::function<Columns(const Columns&)>& change) {
+Columns map_lists(Recorder& recorder, const Columns& columns, int axis,
+                  const std::function<Columns(const Columns&)>& change) {
   if (columns.is(Form::list) && axis == 1) return change(columns);
-  if (columns.is(Form::option)) return Columns::option(recorder, columns.node, map_lists(recorder, columns.content(), axis, change));
+  if (columns.is(Form::option))
+    return Columns::option(recorder, columns.node, map_lists(recorder, columns.content(), axis, change));
   Columns result = columns;
-  for (Columns& content : result.contents) content = map_lists(recorder, content, columns.is(Form::list) ? axis - 1 : axis, change);
+  for (Columns& content : result.contents)
+    content = map_lists(recorder, content, columns.is(Form::list) ? axis - 1 : axis, change);
   return result;
 }
 

@@ -23,6 +23,7 @@ Value flattened(Recorder& recorder, const Value& value, bool keep_none);
 /// The dimension, counted from the outside, that `axis` means in an array that may hold records.
 int resolve_list_axis(const Recorder& recorder, const Value& value, int axis);
 /// Replaces the lists that form dimension `axis`, which is at least 1, through all options and records.
-Columns map_lists(Recorder& recorder, const Columns& columns, int axis, const std::function<Columns(const Columns&)>& change);
+Columns map_lists(Recorder& recorder, const Columns& columns, int axis,
+                  const std::function<Columns(const Columns&)>& change);
 
 }  // namespace tracefuse::detail

@@ -22,7 +22,8 @@ int float_bytes(DType dtype) { return is_float(dtype) ? item_size(dtype) : std::
 DType promote(DType a, DType b) {
   if (a == DType::bool_) return b;
   if (b == DType::bool_) return a;
-  if (is_float(a) || is_float(b)) return std::max(float_bytes(a), float_bytes(b)) == 8 ? DType::float64 : DType::float32;
+  if (is_float(a) || is_float(b))
+    return std::max(float_bytes(a), float_bytes(b)) == 8 ? DType::float64 : DType::float32;
   if (is_signed(a) == is_signed(b)) return std::max(a, b);
   if (is_signed(b)) std::swap(a, b);
   return b == DType::uint64 ? DType::float64 : integer_dtype(true, std::max(item_size(a), 2 * item_size(b)));
@@ -47,8 +48,9 @@ DType float_dtype(const Recorder& recorder, const std::vector<Value>& operands) 
     bytes = std::max(bytes, float_bytes(operand.kind == Kind::python ? common : dtype_of(recorder, operand)));
   }
   if (bytes < 4) {
-    recorder.fail(ErrorKind::unsupported, "NumPy gives float16 for booleans and 8-bit integers, and float16 is not "
-                                          "compiled; convert the operand to float32 first");
+    recorder.fail(ErrorKind::unsupported,
+                  "NumPy gives float16 for booleans and 8-bit integers, and float16 is not "
+                  "compiled; convert the operand to float32 first");
   }
   return bytes == 4 ? DType::float32 : DType::float64;
 }
@@ -59,7 +61,8 @@ Value settle(Recorder& recorder, const Value& scalar, DType dtype) {
     const Expr survives = value.to(dtype).to(value.dtype()) == value;
     const Expr fits = survives & ((value.to(dtype) < 0) == (value < 0));
     const auto example = recorder.example(fits.id) == Scalar(false) ? recorder.example(value.id) : std::nullopt;
-    const std::string message = fmt::format("the integer {}is out of bounds for {}", example ? example->str() + " " : "", to_string(dtype));
+    const std::string message =
+        fmt::format("the integer {}is out of bounds for {}", example ? example->str() + " " : "", to_string(dtype));
     value.id = recorder.require(fits.id, {ErrorKind::overflow, message}, value.id);
   }
   return Value::dense(value.to(dtype).id);

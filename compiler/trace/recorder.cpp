@@ -16,8 +16,9 @@ NodeId Recorder::add(Node node) {
   const Node& added = module[id];
   examples_.push_back(evaluate(added, examples_, example_sizes));
   const bool simple = added.op == Op::constant || added.op == Op::size || has(added.op, property::elementwise);
-  guardable_.push_back(simple && added.type.shape.empty() &&
-                       std::ranges::all_of(module.dependencies(id), [&](NodeId other) -> bool { return guardable_[other]; }));
+  guardable_.push_back(
+      simple && added.type.shape.empty() &&
+      std::ranges::all_of(module.dependencies(id), [&](NodeId other) -> bool { return guardable_[other]; }));
   return id;
 }
 
@@ -29,7 +30,10 @@ NodeId Recorder::input(ValueType type, bool is_guardable, std::optional<Scalar> 
 }
 
 NodeId Recorder::make_lists(Op op, std::vector<NodeId> operands, std::vector<std::int64_t> integers) {
-  return add({.op = op, .operands = std::move(operands), .type = {.target = new_symbol("k")}, .integers = std::move(integers)});
+  return add({.op = op,
+              .operands = std::move(operands),
+              .type = {.target = new_symbol("k")},
+              .integers = std::move(integers)});
 }
 
 NodeId Recorder::fill(const Scalar& value, const Shape& shape) {
@@ -55,7 +59,8 @@ NodeId Recorder::cast(NodeId value, DType to) {
 
 NodeId Recorder::view(Op op, NodeId value, const Shape& to) {
   if (shape(value) == to) return value;
-  if (const Scalar* constant = module[value].fill(); constant != nullptr && op == Op::broadcast) return fill(*constant, to);
+  if (const Scalar* constant = module[value].fill(); constant != nullptr && op == Op::broadcast)
+    return fill(*constant, to);
   return add({.op = op, .operands = {value}, .type = {.shape = to}});
 }
 
@@ -68,7 +73,8 @@ Size Recorder::new_symbol(const std::string& stem) {
 }
 
 void Recorder::guard(NodeId id, const Scalar& expected, const Failure& failure) {
-  if (module[id].op != Op::constant && guarded_.insert(id).second) module.guards.push_back({id, expected, failure, origin});
+  if (module[id].op != Op::constant && guarded_.insert(id).second)
+    module.guards.push_back({id, expected, failure, origin});
 }
 
 Scalar Recorder::guarded_value(NodeId id) {
@@ -79,12 +85,15 @@ Scalar Recorder::guarded_value(NodeId id) {
   }
   const std::optional<Scalar> value = example(id);
   if (!value) {
-    fail(ErrorKind::type, "this needs the value of a size or scalar that was given only as a type. Trace with an "
-                          "example in its place, or write the size as a number");
+    fail(ErrorKind::type,
+         "this needs the value of a size or scalar that was given only as a type. Trace with an "
+         "example in its place, or write the size as a number");
   }
-  guard(id, *value,
-        {ErrorKind::guard, fmt::format("the program was traced with {} here, and this call gives another value; trace it "
-                                       "again, or use jit", value->str())});
+  guard(
+      id, *value,
+      {ErrorKind::guard, fmt::format("the program was traced with {} here, and this call gives another value; trace it "
+                                     "again, or use jit",
+                                     value->str())});
   return *value;
 }
 

@@ -22,18 +22,21 @@ class Groups {
   Groups(Recorder& recorder, Shape shape, std::vector<std::int64_t> axes, std::optional<NodeId> present = std::nullopt)
       : recorder_(recorder), shape_(std::move(shape)), axes_(std::move(axes)), present_(present) {}
   /// In the lists of `axis`.
-  Groups(Recorder& recorder, NodeId axis, std::optional<NodeId> present) : recorder_(recorder), lists_(axis), present_(present) {}
+  Groups(Recorder& recorder, NodeId axis, std::optional<NodeId> present)
+      : recorder_(recorder), lists_(axis), present_(present) {}
 
   [[nodiscard]] Expr fold(Reducer reducer, Expr x) const {
     if (finds_position(reducer) && lists_) {
-      return reduce(reducer, {x.id, *lists_, present_ ? *present_ : recorder_.fill(Scalar(true), recorder_.shape(x.id))});
+      return reduce(reducer,
+                    {x.id, *lists_, present_ ? *present_ : recorder_.fill(Scalar(true), recorder_.shape(x.id))});
     }
     if (present_) x = Expr{&recorder_, *present_}.select(x, x.like(identity(combiner(reducer), x.dtype())));
     return lists_ ? reduce(reducer, {x.id, *lists_}) : reduce(reducer, {x.id});
   }
 
   [[nodiscard]] Expr count() const {
-    if (present_) return fold(Reducer::sum, Expr{&recorder_, recorder_.fill(Scalar(std::int64_t{1}), recorder_.shape(*present_))});
+    if (present_)
+      return fold(Reducer::sum, Expr{&recorder_, recorder_.fill(Scalar(std::int64_t{1}), recorder_.shape(*present_))});
     if (lists_) return {&recorder_, recorder_.add(Op::counts, {*lists_})};
     return {&recorder_, recorder_.view(Op::broadcast, recorder_.number(group_size()), result_shape(false))};
   }
@@ -61,8 +64,10 @@ class Groups {
 
  private:
   [[nodiscard]] Expr reduce(Reducer reducer, std::vector<NodeId> operands) const {
-    return {&recorder_, recorder_.add({.op = lists_ ? Op::reduce_lists : Op::reduce, .operands = std::move(operands),
-                                       .integers = axes_, .reducer = reducer})};
+    return {&recorder_, recorder_.add({.op = lists_ ? Op::reduce_lists : Op::reduce,
+                                       .operands = std::move(operands),
+                                       .integers = axes_,
+                                       .reducer = reducer})};
   }
 
   Recorder& recorder_;
@@ -100,7 +105,9 @@ Expr logical(const Request& request) {
 }
 
 Expr count_items(const Request& request) { return request.groups.count(); }
-Expr count_nonzero(const Request& request) { return request.groups.fold(Reducer::sum, request.x.to(DType::bool_).to(DType::int64)); }
+Expr count_nonzero(const Request& request) {
+  return request.groups.fold(Reducer::sum, request.x.to(DType::bool_).to(DType::int64));
+}
 
 Expr as_real(const Request& request) {
   const DType own = request.x.dtype();
@@ -112,7 +119,9 @@ Expr as_real(const Request& request) {
 // A count may not be exact in float32.
 Expr divided(Expr total, Expr count) { return (total.to(DType::float64) / count.to(DType::float64)).to(total.dtype()); }
 
-Expr mean(const Request& request) { return divided(request.groups.fold(Reducer::sum, as_real(request)), request.groups.count()); }
+Expr mean(const Request& request) {
+  return divided(request.groups.fold(Reducer::sum, as_real(request)), request.groups.count());
+}
 
 // Two passes, so that nothing cancels.
 Expr variance(const Request& request) {
@@ -121,7 +130,8 @@ Expr variance(const Request& request) {
   const Expr count = request.groups.count().to(DType::float64);
   if (request.options.ddof == 0) return divided(squares, count);
   const Expr freedom = count - request.options.ddof;
-  return request.is_awkward ? squares / count * (count / freedom) : divided(squares, freedom.apply(Op::maximum, count.like(0)));
+  return request.is_awkward ? squares / count * (count / freedom)
+                            : divided(squares, freedom.apply(Op::maximum, count.like(0)));
 }
 
 Expr deviation(const Request& request) { return variance(request).apply(Op::sqrt); }
@@ -161,7 +171,8 @@ class Reduction {
     NodeId result = recipe_.compose({groups, {&recorder_, x}, options_, false, false}).id;
     if (recipe_.empty != Empty::has_identity) {
       const Expr filled = Expr{&recorder_, recorder_.number(groups.group_size())} > 0;
-      result = recorder_.require(filled.id, {ErrorKind::value, "cannot reduce an empty axis, since there is no identity"}, result);
+      result = recorder_.require(filled.id,
+                                 {ErrorKind::value, "cannot reduce an empty axis, since there is no identity"}, result);
     }
     return Value::dense(recorder_.view(Op::reshape, result, groups.result_shape(options_.keepdims)));
   }
@@ -173,17 +184,24 @@ class Reduction {
     const int axis = resolve_axis(recorder_, axes.chosen->front(), depth + 1);
     if (depth == 0) return of_everything(x);
     if (axis < depth) return of_outer_axis(x, axis);
-    return {Kind::awkward, map_lists(recorder_, x.columns, axis, [&](const Columns& list) {
-              const Columns result = in_lists(list.node, list.content());
-              return options_.keepdims ? Columns::list(recorder_.regular(recorder_.type(list.node).rows(), 1), result) : result;
-            }), x.length};
+    return {Kind::awkward,
+            map_lists(recorder_, x.columns, axis,
+                      [&](const Columns& list) {
+                        const Columns result = in_lists(list.node, list.content());
+                        return options_.keepdims
+                                   ? Columns::list(recorder_.regular(recorder_.type(list.node).rows(), 1), result)
+                                   : result;
+                      }),
+            x.length};
   }
 
  private:
   [[nodiscard]] std::vector<std::int64_t> resolve(const Axes& axes, int ndim) const {
     std::vector<std::int64_t> resolved(axes.chosen ? axes.chosen->size() : ndim);
     std::iota(resolved.begin(), resolved.end(), 0);
-    if (axes.chosen) std::ranges::transform(*axes.chosen, resolved.begin(), [&](int axis) { return resolve_axis(recorder_, axis, ndim); });
+    if (axes.chosen)
+      std::ranges::transform(*axes.chosen, resolved.begin(),
+                             [&](int axis) { return resolve_axis(recorder_, axis, ndim); });
     std::ranges::sort(resolved);
     if (std::ranges::adjacent_find(resolved) != resolved.end()) recorder_.fail(ErrorKind::value, "an axis is repeated");
     return resolved;
@@ -213,9 +231,10 @@ class Reduction {
   [[nodiscard]] Value of_everything(const Value& x) const {
     const Value flat = flattened(recorder_, x, true);
     const Size& length = flat.length.value();
-    Columns result = recipe_.empty == Empty::has_no_position
-                         ? in_lists(recorder_.regular(1, length), flat.columns)
-                         : with_awkward_rules(Groups(recorder_, {length}, {0}, present_in(flat.columns)), flat.columns, false);
+    Columns result =
+        recipe_.empty == Empty::has_no_position
+            ? in_lists(recorder_.regular(1, length), flat.columns)
+            : with_awkward_rules(Groups(recorder_, {length}, {0}, present_in(flat.columns)), flat.columns, false);
     if (!options_.keepdims) return {result.is(Form::option) ? Kind::awkward : Kind::numpy, reshaped(result, {})};
     result = reshaped(result, {1});
     for (int depth = 0; depth < x.columns.depth(); ++depth) result = Columns::list(recorder_.regular(1, 1), result);
@@ -226,8 +245,10 @@ class Reduction {
   [[nodiscard]] Value of_outer_axis(const Value& x, int axis) const {
     const auto dense = to_dense(recorder_, x);
     if (!dense) {
-      recorder_.fail(ErrorKind::unsupported, fmt::format("across the lists of {} (axis={}) is not compiled; use the innermost "
-                                                         "axis, or None", type_of(recorder_, x).str(), axis));
+      recorder_.fail(ErrorKind::unsupported,
+                     fmt::format("across the lists of {} (axis={}) is not compiled; use the innermost "
+                                 "axis, or None",
+                                 type_of(recorder_, x).str(), axis));
     }
     const Shape shape = recorder_.shape(*dense);
     std::vector<std::int64_t> order(shape.size());
@@ -256,7 +277,8 @@ TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes, con
   const detail::Value value = call.read(x);
   detail::dtype_of(recorder, value);
   const detail::Reduction reduction(recorder, *recipe, options);
-  return call.result(value.kind == Kind::awkward ? reduction.of_awkward(value, axes) : reduction.of_dense(value.columns.node, axes));
+  return call.result(value.kind == Kind::awkward ? reduction.of_awkward(value, axes)
+                                                 : reduction.of_dense(value.columns.node, axes));
 }
 
 }  // namespace tracefuse

@@ -45,9 +45,10 @@ TypeTracer reshape(const Operand& x, const Shape& shape) {
     }
     *open = Size::floor_divide(total, others);
   }
-  recorder.require_equal(total, product(resolved),
-                         {ErrorKind::value, fmt::format("cannot reshape {} into {}: the numbers of items differ",
-                                                        recorder.type(node).str(), Type::dense(shape, recorder.dtype(node)).str())});
+  recorder.require_equal(
+      total, product(resolved),
+      {ErrorKind::value, fmt::format("cannot reshape {} into {}: the numbers of items differ",
+                                     recorder.type(node).str(), Type::dense(shape, recorder.dtype(node)).str())});
   return call.view(x, recorder.view(Op::reshape, node, resolved));
 }
 
@@ -58,7 +59,8 @@ TypeTracer broadcast_to(const Operand& x, const Shape& shape) {
   const Shape own = recorder.shape(node);
   const Failure failure{ErrorKind::value, fmt::format("cannot broadcast {} to {}", recorder.type(node).str(),
                                                       Type::dense(shape, recorder.dtype(node)).str())};
-  const bool has_negative = std::ranges::any_of(shape, [](const Size& size) { return size.constant().value_or(0) < 0; });
+  const bool has_negative =
+      std::ranges::any_of(shape, [](const Size& size) { return size.constant().value_or(0) < 0; });
   if (own.size() > shape.size() || has_negative) recorder.fail(failure.kind, failure.message);
   auto goal = shape.end() - std::ssize(own);
   for (const Size& size : own) {

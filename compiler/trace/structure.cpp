@@ -30,7 +30,8 @@ Columns lists_to_flatten(Recorder& recorder, const Columns& lists) {
 
 Size count_combinations(const Size& items, int n, bool replacement) {
   Size count = 1;
-  for (int i = 0; i < n; ++i) count = Size::floor_divide(count * (replacement ? items + i : Size::max(items - i, 0)), i + 1);
+  for (int i = 0; i < n; ++i)
+    count = Size::floor_divide(count * (replacement ? items + i : Size::max(items - i, 0)), i + 1);
   return count;
 }
 
@@ -43,7 +44,8 @@ Columns combine(Recorder& recorder, const Columns& list, int n, const Combinatio
   Columns record{.form = Form::record, .fields = options.fields, .name = options.with_name};
   for (int member = 0; member < n; ++member) {
     const NodeId index = recorder.add({.op = Op::members, .operands = {made, list.node}, .integers = {member}});
-    record.contents.push_back(take(recorder, list.content(), recorder.view(Op::conform, index, {recorder.type(axis).target})));
+    record.contents.push_back(
+        take(recorder, list.content(), recorder.view(Op::conform, index, {recorder.type(axis).target})));
   }
   return Columns::list(axis, std::move(record));
 }
@@ -64,7 +66,8 @@ TypeTracer num(const Operand& x, int axis) {
   Value value = call.read_awkward(x);
   axis = resolve_list_axis(recorder, value, axis);
   if (axis == 0) return call.result(Value::dense(recorder.number(value.length.value())));
-  value.columns = map_lists(recorder, value.columns, axis, [&](const Columns& list) { return Columns::leaf(recorder.add(Op::counts, {list.node})); });
+  value.columns = map_lists(recorder, value.columns, axis,
+                            [&](const Columns& list) { return Columns::leaf(recorder.add(Op::counts, {list.node})); });
   return call.result(std::move(value));
 }
 
@@ -95,12 +98,14 @@ TypeTracer zip(const std::vector<Operand>& arrays, const ZipOptions& options) {
   check_fields(recorder, options.fields, arrays.size());
   if (options.depth_limit.value_or(1) < 1) recorder.fail(ErrorKind::value, "depth_limit must be at least 1");
   std::vector<Value> values(arrays.size());
-  std::ranges::transform(arrays, values.begin(), [&](const Operand& array) { return to_awkward(recorder, call.read(array)); });
+  std::ranges::transform(arrays, values.begin(),
+                         [&](const Operand& array) { return to_awkward(recorder, call.read(array)); });
   if (std::ranges::none_of(values, [](const Value& value) { return value.length.has_value(); })) {
     recorder.fail(ErrorKind::unsupported, "a single record is not compiled; return a dict of its numbers");
   }
   const auto make_records = [&](const Level& level) -> std::optional<Columns> {
-    const bool is_innermost = std::ranges::all_of(level.operands, [](const Columns& each) { return each.depth() == 0; });
+    const bool is_innermost =
+        std::ranges::all_of(level.operands, [](const Columns& each) { return each.depth() == 0; });
     if (!is_innermost && level.depth != options.depth_limit) return std::nullopt;
     Columns record{Form::record, 0, level.operands, options.fields, options.with_name};
     for (Columns& field : record.contents) {
@@ -122,15 +127,18 @@ std::vector<TypeTracer> unzip(const Operand& x) {
 TypeTracer combinations(const Operand& x, int n, const CombinationsOptions& options) {
   const Call call("combinations", {x});
   Recorder& recorder = call.recorder();
-  if (n < 1 || n > most_combined_items) recorder.fail(ErrorKind::value, fmt::format("n must be from 1 to {}, not {}", most_combined_items, n));
+  if (n < 1 || n > most_combined_items)
+    recorder.fail(ErrorKind::value, fmt::format("n must be from 1 to {}, not {}", most_combined_items, n));
   check_fields(recorder, options.fields, n);
   Value value = call.read_awkward(x);
   const int axis = resolve_list_axis(recorder, value, options.axis);
   if (axis == 0) {
-    const Columns all = combine(recorder, Columns::list(recorder.regular(1, value.length.value()), value.columns), n, options);
+    const Columns all =
+        combine(recorder, Columns::list(recorder.regular(1, value.length.value()), value.columns), n, options);
     return call.result(Value::awkward(all.content(), recorder.type(all.node).target));
   }
-  value.columns = map_lists(recorder, value.columns, axis, [&](const Columns& list) { return combine(recorder, list, n, options); });
+  value.columns = map_lists(recorder, value.columns, axis,
+                            [&](const Columns& list) { return combine(recorder, list, n, options); });
   return call.result(std::move(value));
 }
 

@@ -40,7 +40,8 @@ Columns make_input(Recorder& recorder, const Type& type, const Size& length, std
   return record;
 }
 
-Value declare_input(Recorder& recorder, const std::string& name, const Type& type, const std::optional<Scalar>& number) {
+Value declare_input(Recorder& recorder, const std::string& name, const Type& type,
+                    const std::optional<Scalar>& number) {
   recorder.origin = std::make_shared<const Origin>(Origin{"", 0, "argument " + name});
   Port port{name, type, {}};
   Value value;
@@ -50,7 +51,8 @@ Value declare_input(Recorder& recorder, const std::string& name, const Type& typ
   } else if (type.form() == Type::Form::regular) {
     value = Value::awkward(make_input(recorder, type.content(), type.size(), port.parts), type.size());
   } else {
-    recorder.fail(ErrorKind::type, fmt::format("{0} is the type of one item; give it a length, as in n * {0}", type.str()));
+    recorder.fail(ErrorKind::type,
+                  fmt::format("{0} is the type of one item; give it a length, as in n * {0}", type.str()));
   }
   recorder.module.inputs.push_back(std::move(port));
   recorder.origin.reset();
@@ -71,7 +73,8 @@ Type generalise(Recorder& recorder, const Type& example) {
 
 void collect_parts(const Recorder& recorder, const Columns& columns, std::vector<NodeId>& parts) {
   if (columns.is(Form::opaque)) {
-    throw UnsupportedError(fmt::format("a result holds {}, which cannot be returned; pick the fields that you need", columns.name));
+    throw UnsupportedError(
+        fmt::format("a result holds {}, which cannot be returned; pick the fields that you need", columns.name));
   }
   const bool is_regular = columns.is(Form::list) && regular_size(recorder, columns.node);
   if (!columns.is(Form::record) && !is_regular) parts.push_back(columns.node);
@@ -90,7 +93,8 @@ Input Input::like(const Array& example, std::string name) {
   return input;
 }
 
-Trace::Trace(const std::vector<Input>& inputs, detail::Locator locator) : recorder_(std::make_shared<detail::Recorder>()) {
+Trace::Trace(const std::vector<Input>& inputs, detail::Locator locator)
+    : recorder_(std::make_shared<detail::Recorder>()) {
   detail::count(detail::Counter::traces);
   recorder_->locator = std::move(locator);
   for (const Input& input : inputs) {
@@ -106,13 +110,16 @@ Trace::Trace(const std::vector<Input>& inputs, detail::Locator locator) : record
 
 TypeTracer Trace::constant(const Array& values) const {
   const Type& type = values.type();
-  if (type.kind() == Kind::awkward) throw UnsupportedError("only dense arrays can be constants; pass this one as an argument");
+  if (type.kind() == Kind::awkward)
+    throw UnsupportedError("only dense arrays can be constants; pass this one as an argument");
   const Buffer packed = detail::packed_copy(values.parts()[0]);
   detail::Node node{.op = detail::Op::constant, .type = {type.dtype(), type.shape()}};
   for (std::int64_t i = 0; i < packed.count(); ++i) {
-    node.values.push_back(Scalar::load(packed.dtype, static_cast<const char*>(packed.data) + (i * item_size(packed.dtype))));
+    node.values.push_back(
+        Scalar::load(packed.dtype, static_cast<const char*>(packed.data) + (i * item_size(packed.dtype))));
   }
-  if (std::ranges::adjacent_find(node.values, std::not_equal_to()) == node.values.end()) node.values.resize(1, Scalar().cast(packed.dtype));
+  if (std::ranges::adjacent_find(node.values, std::not_equal_to()) == node.values.end())
+    node.values.resize(1, Scalar().cast(packed.dtype));
   const detail::Variable variable{recorder_, {type.kind(), detail::Columns::leaf(recorder_->add(std::move(node)))}};
   return detail::Access::tracer({std::make_shared<detail::Variable>(variable), {}});
 }
@@ -121,7 +128,8 @@ Graph Trace::finish(std::span<const TypeTracer> outputs, detail::Nesting argumen
   if (recorder_->is_finished) throw ValueError("this trace is already finished");
   std::vector<detail::Port> ports;
   for (const TypeTracer& output : outputs) {
-    if (detail::Access::view(output).base->recorder != recorder_) throw ValueError("a result is a tracer of another trace");
+    if (detail::Access::view(output).base->recorder != recorder_)
+      throw ValueError("a result is a tracer of another trace");
     const detail::Value value = detail::value_of(output);
     ports.push_back({fmt::format("out{}", ports.size()), detail::type_of(*recorder_, value), {}});
     detail::collect_parts(*recorder_, value.columns, ports.back().parts);
@@ -146,7 +154,8 @@ Kind TypeTracer::kind() const { return view_->base->current.kind; }
 
 int TypeTracer::ndim() const {
   const detail::Value value = detail::value_of(*this);
-  return value.length ? 1 + value.columns.depth() : static_cast<int>(view_->base->recorder->shape(value.columns.node).size());
+  return value.length ? 1 + value.columns.depth()
+                      : static_cast<int>(view_->base->recorder->shape(value.columns.node).size());
 }
 
 std::vector<std::string> TypeTracer::fields() const {

@@ -69,7 +69,8 @@ Expr sign(Expr x, Expr /*same*/) {
 }
 
 Expr reciprocal(Expr x, Expr /*same*/) {
-  if (!is_float(x.dtype())) x.recorder->fail(ErrorKind::unsupported, "is compiled for floats only; convert the operand first");
+  if (!is_float(x.dtype()))
+    x.recorder->fail(ErrorKind::unsupported, "is compiled for floats only; convert the operand first");
   return x.like(1) / x;
 }
 

@@ -11,7 +11,8 @@ using Form = Columns::Form;
 
 Type item_type(const Recorder& recorder, const Columns& columns) {
   std::vector<Type> contents(columns.contents.size());
-  std::ranges::transform(columns.contents, contents.begin(), [&](const Columns& each) { return item_type(recorder, each); });
+  std::ranges::transform(columns.contents, contents.begin(),
+                         [&](const Columns& each) { return item_type(recorder, each); });
   switch (columns.form) {
     case Form::leaf: return recorder.dtype(columns.node);
     case Form::option: return Type::option(contents[0]);
@@ -26,7 +27,8 @@ Type item_type(const Recorder& recorder, const Columns& columns) {
 // Literals take the widest dtype of their kind, like Python's.
 Scalar widen(const Scalar& literal) {
   if (is_float(literal.dtype())) return literal.cast(DType::float64);
-  const bool keeps_dtype = literal.dtype() == DType::bool_ || (is_unsigned(literal.dtype()) && literal.as<std::int64_t>() < 0);
+  const bool keeps_dtype =
+      literal.dtype() == DType::bool_ || (is_unsigned(literal.dtype()) && literal.as<std::int64_t>() < 0);
   return keeps_dtype ? literal : literal.cast(DType::int64);
 }
 
@@ -59,10 +61,12 @@ Type type_of(const Recorder& recorder, const Value& value) {
 DType dtype_of(const Recorder& recorder, const Value& value) {
   const Columns& innermost = value.columns.innermost();
   if (innermost.is(Form::record)) {
-    recorder.fail(ErrorKind::type, fmt::format("cannot compute on the records of {}; pick a field", type_of(recorder, value).str()));
+    recorder.fail(ErrorKind::type,
+                  fmt::format("cannot compute on the records of {}; pick a field", type_of(recorder, value).str()));
   }
   if (innermost.is(Form::opaque)) {
-    recorder.fail(ErrorKind::unsupported, fmt::format("cannot compute on {}; do this step outside the compiled function", innermost.name));
+    recorder.fail(ErrorKind::unsupported,
+                  fmt::format("cannot compute on {}; do this step outside the compiled function", innermost.name));
   }
   return recorder.dtype(innermost.node);
 }
@@ -78,7 +82,8 @@ Value to_awkward(Recorder& recorder, const Value& value) {
   if (value.kind == Kind::awkward) return value;
   const Shape shape = recorder.shape(value.columns.node);
   if (shape.empty()) return value;
-  return regular_lists(recorder, Columns::leaf(recorder.view(Op::reshape, value.columns.node, {product(shape)})), shape);
+  return regular_lists(recorder, Columns::leaf(recorder.view(Op::reshape, value.columns.node, {product(shape)})),
+                       shape);
 }
 
 std::optional<NodeId> to_dense(Recorder& recorder, const Value& value) {
@@ -109,8 +114,10 @@ Call::Call(std::string_view function, const std::vector<Operand>& operands) {
     if (tracer == nullptr) continue;
     const auto& recorder = Access::view(*tracer).base->recorder;
     if (recorder->is_finished || (recorder_ && recorder_ != recorder)) {
-      throw ValueError(fmt::format("{}: a tracer is used outside the trace that made it; return it from the traced "
-                                   "function, or pass it as an argument", function));
+      throw ValueError(
+          fmt::format("{}: a tracer is used outside the trace that made it; return it from the traced "
+                      "function, or pass it as an argument",
+                      function));
     }
     recorder_ = recorder;
   }
@@ -118,7 +125,8 @@ Call::Call(std::string_view function, const std::vector<Operand>& operands) {
   if (recorder_->origin) return;
 
   const Operand::Where where = Access::where(operands[0]);
-  Origin origin = recorder_->locator ? recorder_->locator() : Origin{where.file_name(), static_cast<int>(where.line()), {}};
+  Origin origin =
+      recorder_->locator ? recorder_->locator() : Origin{where.file_name(), static_cast<int>(where.line()), {}};
   if (origin.function.empty()) origin.function = function;
   recorder_->origin = std::make_shared<const Origin>(std::move(origin));
   is_outermost_ = true;
@@ -132,7 +140,8 @@ Value Call::read(const Operand& operand) const {
   if (const auto* literal = std::get_if<Scalar>(&Access::value(operand))) {
     return {Kind::python, Columns::leaf(recorder_->fill(widen(*literal)))};
   }
-  if (const auto* size = std::get_if<Size>(&Access::value(operand))) return {Kind::python, Columns::leaf(recorder_->number(*size))};
+  if (const auto* size = std::get_if<Size>(&Access::value(operand)))
+    return {Kind::python, Columns::leaf(recorder_->number(*size))};
   Value value = value_of(std::get<TypeTracer>(Access::value(operand)));
   if (value.kind != Kind::awkward || value.length) return value;
   const Failure failure{ErrorKind::type, "an operand is None, because it reduces an empty array"};
@@ -148,8 +157,9 @@ Value Call::read_awkward(const Operand& operand) const {
 NodeId Call::read_dense(const Operand& operand) const {
   const Value value = read(operand);
   if (value.kind == Kind::awkward) {
-    recorder_->fail(ErrorKind::unsupported, fmt::format("is compiled for NumPy arrays only, and this is the Awkward array {}",
-                                                        type_of(*recorder_, value).str()));
+    recorder_->fail(ErrorKind::unsupported,
+                    fmt::format("is compiled for NumPy arrays only, and this is the Awkward array {}",
+                                type_of(*recorder_, value).str()));
   }
   return value.columns.node;
 }

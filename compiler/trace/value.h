@@ -32,7 +32,9 @@ struct Columns {
   [[nodiscard]] const Columns& content() const { return contents.at(0); }
   [[nodiscard]] const Columns& without_option() const { return is(Form::option) ? content() : *this; }
   /// What lies beneath all lists and options.
-  [[nodiscard]] const Columns& innermost() const { return is(Form::list) || is(Form::option) ? content().innermost() : *this; }
+  [[nodiscard]] const Columns& innermost() const {
+    return is(Form::list) || is(Form::option) ? content().innermost() : *this;
+  }
   /// The lists around `innermost`.
   [[nodiscard]] int depth() const;
 };

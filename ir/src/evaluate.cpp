@@ -130,7 +130,8 @@ Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
                                   : apply<std::uint64_t>(op, first, operands.back());
 }
 
-std::optional<Scalar> evaluate(const Node& node, std::span<const std::optional<Scalar>> known, const SizeValues& sizes) {
+std::optional<Scalar> evaluate(const Node& node, std::span<const std::optional<Scalar>> known,
+                               const SizeValues& sizes) {
   if (!node.type.shape.empty()) return std::nullopt;
   if (const Scalar* value = node.fill()) return *value;
   if (node.op == Op::size) {

@@ -14,7 +14,8 @@ void for_each_part(const Type& type, const std::string& name, std::size_t& part,
     visit(type, name, part++);
   }
   for (std::size_t i = 0; i < type.contents().size(); ++i) {
-    for_each_part(type.contents()[i], type.form() == Type::Form::record ? name + "." + type.field(i) : name, part, visit);
+    for_each_part(type.contents()[i], type.form() == Type::Form::record ? name + "." + type.field(i) : name, part,
+                  visit);
   }
 }
 
@@ -71,7 +72,9 @@ std::vector<bool> Module::reachable(std::span<const NodeId> roots) const {
   return live;
 }
 
-NodeId Module::storage(NodeId part) const { return nodes_.at(part).op == Op::offsets ? nodes_[part].operands[0] : part; }
+NodeId Module::storage(NodeId part) const {
+  return nodes_.at(part).op == Op::offsets ? nodes_[part].operands[0] : part;
+}
 
 std::vector<NodeId> Module::results() const {
   std::vector<NodeId> roots;

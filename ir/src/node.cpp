@@ -13,7 +13,9 @@ ValueType ValueType::index(Shape shape, Size target) {
   return {DType::int64, std::move(shape), Role::index, std::move(target)};
 }
 
-ValueType ValueType::axis(Size rows, Size items) { return {DType::int64, {std::move(rows)}, Role::axis, std::move(items)}; }
+ValueType ValueType::axis(Size rows, Size items) {
+  return {DType::int64, {std::move(rows)}, Role::axis, std::move(items)};
+}
 
 std::string ValueType::str() const {
   std::string text;
@@ -46,7 +48,8 @@ void Obligation::check(const SizeValues& values) const {
   if (kind == Kind::in_bounds ? *n == 0 || (*a >= 0 && *a < *b) : *a == *b) return;
   const Node culprit{.origin = origin};
   if (kind == Kind::in_bounds) {
-    culprit.fail(ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", *a < 0 ? *a - *b : *a, *b));
+    culprit.fail(ErrorKind::index,
+                 fmt::format("index {} is out of bounds for an axis of size {}", *a < 0 ? *a - *b : *a, *b));
   }
   culprit.fail(ErrorKind::value, kind == Kind::same_size ? fmt::format("sizes {} and {} must be equal", *a, *b)
                                                          : fmt::format("cannot reshape {} items into {}", *a, *b));

@@ -110,7 +110,8 @@ void Scanner::fail(const std::string& problem) const {
   if (text_.find('\n') == std::string_view::npos) {
     throw ValueError(fmt::format("{}, column {}: {}", subject_, column, problem));
   }
-  throw ValueError(fmt::format("{}, line {}, column {}: {}", subject_, std::ranges::count(before, '\n') + 1, column, problem));
+  throw ValueError(
+      fmt::format("{}, line {}, column {}: {}", subject_, std::ranges::count(before, '\n') + 1, column, problem));
 }
 
 std::string quote(std::string_view text) {

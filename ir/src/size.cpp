@@ -267,7 +267,8 @@ Size detail::product(std::span<const Size> sizes) {
 }
 
 std::string detail::dimension_text(const Size& size) {
-  const bool single = size.constant() ? size.constant_term() >= 0 : lone_atom(size) != nullptr && size.constant_term() == 0;
+  const bool single =
+      size.constant() ? size.constant_term() >= 0 : lone_atom(size) != nullptr && size.constant_term() == 0;
   return single ? size.str() : "(" + size.str() + ")";
 }
 

@@ -23,7 +23,8 @@ class Parser {
       else if (scanner_.accept_word("guard")) read_guard();
       else if (accept_label("arguments")) module_.arguments = read_nesting();
       else if (accept_label("returns")) module_.returns = read_nesting();
-      else scanner_.fail(scanner_.at_end() ? "the text stops before 'end'" : "expected a node, a port, a guard or 'end'");
+      else
+        scanner_.fail(scanner_.at_end() ? "the text stops before 'end'" : "expected a node, a port, a guard or 'end'");
     }
     if (!scanner_.at_end()) scanner_.fail("unexpected text after 'end'");
     return std::move(module_);
@@ -32,9 +33,11 @@ class Parser {
  private:
   void read_header() {
     scanner_.accept("\xEF\xBB\xBF");
-    if (!scanner_.accept_word("tracefuse") || !scanner_.accept_word("ir")) scanner_.fail("expected 'tracefuse ir' and a version");
+    if (!scanner_.accept_word("tracefuse") || !scanner_.accept_word("ir"))
+      scanner_.fail("expected 'tracefuse ir' and a version");
     if (const std::int64_t version = scanner_.integer(); version != text_version) {
-      scanner_.fail(fmt::format("this is version {} of the format, and this tracefuse reads version {}", version, text_version));
+      scanner_.fail(
+          fmt::format("this is version {} of the format, and this tracefuse reads version {}", version, text_version));
     }
   }
 

@@ -34,7 +34,8 @@ std::string nesting_text(const Nesting& nesting) {
 }
 
 std::string port_text(std::string_view direction, const Port& port) {
-  return fmt::format("{} {}: {} = [{}]\n", direction, name_text(port.name), port.type.declaration(), references(port.parts));
+  return fmt::format("{} {}: {} = [{}]\n", direction, name_text(port.name), port.type.declaration(),
+                     references(port.parts));
 }
 
 std::string node_text(const Node& node) {
@@ -42,7 +43,8 @@ std::string node_text(const Node& node) {
   if (node.op == Op::reduce || node.op == Op::reduce_lists) text += fmt::format(".{}", to_string(node.reducer));
   if (!node.operands.empty()) text += "(" + references(node.operands) + ")";
   if (node.op == Op::constant) text += " [" + joined(node.values, std::mem_fn(&Scalar::str)) + "]";
-  if (!node.sizes.empty()) text += fmt::format(" {}=[{}]", sizes_label(node.op), joined(node.sizes, std::mem_fn(&Size::str)));
+  if (!node.sizes.empty())
+    text += fmt::format(" {}=[{}]", sizes_label(node.op), joined(node.sizes, std::mem_fn(&Size::str)));
   if (!node.integers.empty()) text += fmt::format(" {}=[{}]", integers_label(node.op), fmt::join(node.integers, ", "));
   if (node.op == Op::check) text += failure_text(node.failure);
   return text + origin_text(node.origin);

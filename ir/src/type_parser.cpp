@@ -56,7 +56,8 @@ Type read_record(Scanner& scanner, std::string_view close, std::string name) {
   std::vector<Type> contents;
   scanner.list(close, [&] {
     Scanner ahead = scanner;
-    const bool named = ahead.peek() == '"' || (!ahead.peek_word().empty() && !ahead.word().empty() && ahead.accept(":"));
+    const bool named =
+        ahead.peek() == '"' || (!ahead.peek_word().empty() && !ahead.word().empty() && ahead.accept(":"));
     if (close == "}" || (close == "]" && named)) {
       fields.push_back(scanner.name());
       scanner.expect(":");

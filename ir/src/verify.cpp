@@ -40,7 +40,8 @@ class Verifier {
       expect({port.type.dtype(), port.type.shape()});
     } else if (port.type.form() == Type::Form::regular) {
       check_content(port.type.content(), {port.type.size()});
-    } else if (!is_input && port.type.form() == Type::Form::option && port.type.content().form() == Type::Form::number) {
+    } else if (!is_input && port.type.form() == Type::Form::option &&
+               port.type.content().form() == Type::Form::number) {
       check_content(port.type, {});
     } else {
       refuse(fmt::format("{} needs a length before {}", port.name, port.type.str()));
@@ -100,7 +101,8 @@ class Verifier {
 
   void check_node(NodeId id) {
     const Node& node = module_[id];
-    if ((node.op == Op::input || node.op == Op::offsets) && !bound_[id]) refuse(fmt::format("%{} belongs to no input", id));
+    if ((node.op == Op::input || node.op == Op::offsets) && !bound_[id])
+      refuse(fmt::format("%{} belongs to no input", id));
     if (node.type.shape.size() > highest_rank) refuse(fmt::format("%{} has more than {} axes", id, highest_rank));
     if (has(node.op, property::makes_size) && !symbols_.insert(*node.type.target.as_symbol()).second) {
       refuse(fmt::format("%{} defines {} again", id, node.type.target.str()));
@@ -122,7 +124,8 @@ class Verifier {
     for (NodeId id = 0; id < module_.size(); ++id) {
       const Node& node = module_[id];
       const bool simple = node.op <= Op::size || has(node.op, property::elementwise);
-      if (guarded[id] && !(simple && node.type.shape.empty())) refuse(fmt::format("a guard depends on the array %{}", id));
+      if (guarded[id] && !(simple && node.type.shape.empty()))
+        refuse(fmt::format("a guard depends on the array %{}", id));
     }
   }
 

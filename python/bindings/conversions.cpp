@@ -21,8 +21,10 @@ struct ReleaseView {
 DType dtype_of_format(std::string_view format, Py_ssize_t bytes) {
   const char code = format.back();
   if (code == '?') return DType::bool_;
-  if ((code == 'f' || code == 'd') && format.find('Z') == std::string_view::npos) return bytes == 4 ? DType::float32 : DType::float64;
-  if (std::string_view("bhilqBHILQ").find(code) != std::string_view::npos) return detail::integer_dtype(code >= 'a', static_cast<int>(bytes));
+  if ((code == 'f' || code == 'd') && format.find('Z') == std::string_view::npos)
+    return bytes == 4 ? DType::float32 : DType::float64;
+  if (std::string_view("bhilqBHILQ").find(code) != std::string_view::npos)
+    return detail::integer_dtype(code >= 'a', static_cast<int>(bytes));
   throw TypeError("cannot compute on a buffer of format " + std::string(format));
 }
 
@@ -44,17 +46,21 @@ nb::object wrap(const Buffer& buffer) {
   const std::vector<std::size_t> shape(buffer.shape.begin(), buffer.shape.end());
   std::vector<std::int64_t> strides = buffer.strides;
   for (std::int64_t& stride : strides) stride /= item;
-  const nb::capsule owner(new std::shared_ptr<void>(buffer.owner), [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
+  const nb::capsule owner(new std::shared_ptr<void>(buffer.owner),
+                          [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
   const auto dtype = detail::visit_dtype(buffer.dtype, []<class T>(T) { return nb::dtype<T>(); });
-  return nb::ndarray<nb::numpy, Access...>(buffer.data, shape.size(), shape.data(), owner, strides.data(), dtype).cast(nb::rv_policy::reference);
+  return nb::ndarray<nb::numpy, Access...>(buffer.data, shape.size(), shape.data(), owner, strides.data(), dtype)
+      .cast(nb::rv_policy::reference);
 }
 
 nb::object from_buffer(const Buffer& buffer) {
   if (std::get_deleter<ReleaseView>(buffer.owner) == nullptr) return wrap(buffer);
   // An argument that was passed through is returned as itself, and a part of one as a read-only view.
   const auto& lent = *static_cast<const Py_buffer*>(buffer.owner.get());
-  if (lent.buf == buffer.data && std::ranges::equal(buffer.shape, std::span(lent.shape, lent.ndim))) return nb::borrow(lent.obj);
-  return buffer.swapped || detail::Layout::of(buffer).byte_strides ? wrap(detail::packed_copy(buffer)) : wrap<nb::ro>(buffer);
+  if (lent.buf == buffer.data && std::ranges::equal(buffer.shape, std::span(lent.shape, lent.ndim)))
+    return nb::borrow(lent.obj);
+  return buffer.swapped || detail::Layout::of(buffer).byte_strides ? wrap(detail::packed_copy(buffer))
+                                                                   : wrap<nb::ro>(buffer);
 }
 
 }  // namespace
@@ -87,7 +93,8 @@ Array to_array(nb::handle object) {
   if (!PyTuple_Check(object.ptr())) return Array(to_buffer(object));
   std::vector<Buffer> parts;
   for (const nb::handle part : object[2]) parts.push_back(part.is_none() ? Buffer() : to_buffer(part));
-  return {Type::regular(nb::cast<std::int64_t>(object[1]), nb::cast<const Type&>(object[0])).with_kind(Kind::awkward), std::move(parts)};
+  return {Type::regular(nb::cast<std::int64_t>(object[1]), nb::cast<const Type&>(object[0])).with_kind(Kind::awkward),
+          std::move(parts)};
 }
 
 nb::object from_array(const Array& array) {

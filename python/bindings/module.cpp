@@ -35,16 +35,21 @@ nb::object call(const Program& program, const nb::list& objects, bool raises) {
 }
 
 void bind_types(nb::module_& module) {
-  nb::enum_<Kind>(module, "Kind").value("numpy", Kind::numpy).value("awkward", Kind::awkward).value("python", Kind::python);
+  nb::enum_<Kind>(module, "Kind")
+      .value("numpy", Kind::numpy)
+      .value("awkward", Kind::awkward)
+      .value("python", Kind::python);
 
   static constexpr std::array forms{"number", "regular", "var", "option", "record", "opaque"};
   nb::class_<Type>(module, "Type", "The type of an array, as Awkward writes it: n * var * {pt: float32}.")
       .def(nb::init<std::string_view>(), nb::arg("text"))
       .def("__str__", &Type::str)
       .def("__repr__", [](const Type& self) { return nb::str("Type({!r})").format(self.declaration()); })
-      .def("__eq__", [](const Type& self, const Type& other) { return self == other; }, nb::is_operator())
+      .def(
+          "__eq__", [](const Type& self, const Type& other) { return self == other; }, nb::is_operator())
       .def("__hash__", [](const Type& self) { return std::hash<std::string>()(self.declaration()) >> 1U; })
-      .def("__reduce__", [](const Type& self) { return nb::make_tuple(nb::type<Type>(), nb::make_tuple(self.declaration())); })
+      .def("__reduce__",
+           [](const Type& self) { return nb::make_tuple(nb::type<Type>(), nb::make_tuple(self.declaration())); })
       .def_prop_ro("_form", [](const Type& self) { return forms.at(static_cast<std::size_t>(self.form())); })
       .def_prop_ro("_size", [](const Type& self) { return self.size().constant_term(); })
       .def_prop_ro("_contents", &Type::contents, nb::rv_policy::copy)
@@ -58,11 +63,12 @@ void bind_programs(nb::module_& module) {
       .def_prop_ro("output_types", &Graph::output_types)
       .def_prop_ro("arguments", [](const Graph& self) { return from_nesting(self.module().arguments); })
       .def_prop_ro("returns", [](const Graph& self) { return from_nesting(self.module().returns); })
-      .def_prop_ro("input_names", [](const Graph& self) {
-        nb::list names;
-        for (const detail::Port& port : self.module().inputs) names.append(port.name);
-        return names;
-      })
+      .def_prop_ro("input_names",
+                   [](const Graph& self) {
+                     nb::list names;
+                     for (const detail::Port& port : self.module().inputs) names.append(port.name);
+                     return names;
+                   })
       .def("needed_columns", &Graph::needed_columns)
       .def("text", &Graph::str);
 

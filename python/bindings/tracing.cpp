@@ -49,7 +49,9 @@ void bind_classes(nb::module_& module) {
       .def("__floordiv__", &Size::floor_divide)
       .def_prop_ro("constant", &Size::constant);
 
-  nb::class_<Slice>(module, "Slice").def(nb::init<std::optional<Size>, std::optional<Size>, std::int64_t>(), nb::arg().none(), nb::arg().none(), nb::arg());
+  nb::class_<Slice>(module, "Slice")
+      .def(nb::init<std::optional<Size>, std::optional<Size>, std::int64_t>(), nb::arg().none(), nb::arg().none(),
+           nb::arg());
 
   nb::class_<TypeTracer>(module, "Tracer")
       .def_prop_ro("type", &TypeTracer::type)
@@ -74,7 +76,8 @@ void bind_classes(nb::module_& module) {
 }
 
 void bind_numeric(nb::module_& module) {
-  module.def("ufunc", [](std::string_view name, const nb::list& operands) { return ufunc(name, to_operands(operands)); });
+  module.def("ufunc",
+             [](std::string_view name, const nb::list& operands) { return ufunc(name, to_operands(operands)); });
   module.def("ufunc_names", ufunc_names);
   module.def("where", [](const nb::list& objects) {
     const std::vector<Operand> operands = to_operands(objects);
@@ -84,23 +87,30 @@ void bind_numeric(nb::module_& module) {
   module.def("round", [](const TypeTracer& x, int decimals) { return round(x, decimals); });
   module.def(
       "reduce",
-      [](std::string_view name, const TypeTracer& x, const OptionalAxes& axes, bool keepdims, std::optional<bool> mask_identity,
-         double ddof, const std::optional<std::string>& dtype) {
-        return reduce(name, x, axes ? Axes(*axes) : Axes(), {keepdims, mask_identity, ddof, dtype ? std::optional(to_dtype(*dtype)) : std::nullopt});
+      [](std::string_view name, const TypeTracer& x, const OptionalAxes& axes, bool keepdims,
+         std::optional<bool> mask_identity, double ddof, const std::optional<std::string>& dtype) {
+        return reduce(name, x, axes ? Axes(*axes) : Axes(),
+                      {keepdims, mask_identity, ddof, dtype ? std::optional(to_dtype(*dtype)) : std::nullopt});
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
-  module.def("guarded_value", [](const TypeTracer& x, std::string_view purpose) { return from_scalar(guarded_value(x, purpose)); });
+  module.def("guarded_value",
+             [](const TypeTracer& x, std::string_view purpose) { return from_scalar(guarded_value(x, purpose)); });
   module.def("as_python_scalar", [](const TypeTracer& x) { return detail::as_python_scalar(x); });
-  module.def("size_as_scalar", [](const Size& size, const TypeTracer& member) { return detail::as_python_scalar(size, member); });
+  module.def("size_as_scalar",
+             [](const Size& size, const TypeTracer& member) { return detail::as_python_scalar(size, member); });
 }
 
 void bind_structure(nb::module_& module) {
-  module.def("transpose", [](const TypeTracer& x, const OptionalAxes& axes) { return transpose(x, axes); }, nb::arg(), nb::arg().none());
+  module.def(
+      "transpose", [](const TypeTracer& x, const OptionalAxes& axes) { return transpose(x, axes); }, nb::arg(),
+      nb::arg().none());
   module.def("reshape", [](const TypeTracer& x, const Shape& shape) { return reshape(x, shape); });
   module.def("broadcast_to", [](const TypeTracer& x, const Shape& shape) { return broadcast_to(x, shape); });
   module.def("as_awkward", [](const TypeTracer& x) { return as_awkward(x); });
   module.def("num", [](const TypeTracer& x, int axis) { return num(x, axis); });
-  module.def("flatten", [](const TypeTracer& x, std::optional<int> axis) { return flatten(x, axis); }, nb::arg(), nb::arg().none());
+  module.def(
+      "flatten", [](const TypeTracer& x, std::optional<int> axis) { return flatten(x, axis); }, nb::arg(),
+      nb::arg().none());
   module.def("unzip", [](const TypeTracer& x) { return unzip(x); });
   module.def(
       "zip",
@@ -108,9 +118,10 @@ void bind_structure(nb::module_& module) {
         return zip(to_operands(arrays), {fields, depth_limit, name});
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-  module.def("combinations", [](const TypeTracer& x, int n, bool replacement, int axis, const Names& fields, const std::string& name) {
-    return combinations(x, n, {replacement, axis, fields, name});
-  });
+  module.def("combinations",
+             [](const TypeTracer& x, int n, bool replacement, int axis, const Names& fields, const std::string& name) {
+               return combinations(x, n, {replacement, axis, fields, name});
+             });
 }
 
 }  // namespace

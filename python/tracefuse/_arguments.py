@@ -14,7 +14,7 @@ from tracefuse import _awkward_layouts as layouts
 from tracefuse._errors import UnsupportedError
 from tracefuse._tracer import DTYPES
 
-_DTYPE_NAMES = {np.dtype(name).newbyteorder(order): name for name in DTYPES for order in "<>"}
+_DTYPE_NAMES = {np.dtype(name).newbyteorder(order): name for name in DTYPES for order in ("<", ">")}
 _STATIC = (
     bool,
     int,
@@ -45,19 +45,28 @@ def signature_of(value: Any) -> Hashable | None:
         if name is None:
             raise UnsupportedError(f"an argument has the dtype {value.dtype}; use bool, an integer, float32 or float64")
         shape = value.shape
-        return name, kind is np.ndarray or kind is np.memmap, tuple([size == 1 for size in shape]) if 1 in shape else len(shape)
+        return (
+            name,
+            kind is np.ndarray or kind is np.memmap,
+            tuple([size == 1 for size in shape]) if 1 in shape else len(shape),
+        )
     if kind is float or (kind is int and -(2**63) <= value < 2**63):
         return kind.__name__
     if is_awkward(value):
         if value.layout.backend.name != "cpu":
-            raise UnsupportedError(f"an argument is an Awkward array on the {value.layout.backend.name} backend, not cpu")
+            raise UnsupportedError(
+                f"an argument is an Awkward array on the {value.layout.backend.name} backend, not cpu"
+            )
         return layouts.item_type(value.layout), len(value) == 1
     if isinstance(value, _STATIC) or (callable(value) and hasattr(value, "__wrapped__")):
         return None
     if isinstance(value, np.ndarray):
-        raise UnsupportedError(f"an argument is a {kind.__name__}, whose meaning would be lost; pass plain NumPy arrays")
+        raise UnsupportedError(
+            f"an argument is a {kind.__name__}, whose meaning would be lost; pass plain NumPy arrays"
+        )
     raise UnsupportedError(
-        f"an argument is a {kind.__name__}; pass NumPy or Awkward arrays, numbers, strings or None, or tuples, lists and dicts of them"
+        f"an argument is a {kind.__name__}; pass NumPy or Awkward arrays, numbers, strings or None, "
+        "or tuples, lists and dicts of them"
     )
 
 

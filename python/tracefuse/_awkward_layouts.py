@@ -58,7 +58,9 @@ def _pick(values: Any, picks: _Picks) -> NDArray[Any]:
 
 
 def _packed_lists(layout: Any, picks: _Picks) -> tuple[NDArray[Any], NDArray[Any]]:
-    starts, stops = (_pick(bound.data[: layout.length], picks).astype(np.int64) for bound in (layout.starts, layout.stops))
+    starts, stops = (
+        _pick(bound.data[: layout.length], picks).astype(np.int64) for bound in (layout.starts, layout.stops)
+    )
     counts = stops - starts
     bad = np.flatnonzero((counts < 0) | ((counts > 0) & ((starts < 0) | (stops > layout.content.length))))
     if len(bad):

@@ -44,7 +44,10 @@ class AwkwardTracer(TypeTracer, kind=_core.Kind.awkward):
 
     @property
     def layout(self) -> NoReturn:
-        raise unsupported("reading a traced array's layout, or mixing it into an untraced Awkward array", "pass all Awkward arrays as arguments")
+        raise unsupported(
+            "reading a traced array's layout, or mixing it into an untraced Awkward array",
+            "pass all Awkward arrays as arguments",
+        )
 
     _layout = _behavior = _attrs = layout
 
@@ -71,11 +74,19 @@ def _reducer(name: str) -> Callable[..., TypeTracer]:
     def plain(array: TypeTracer, axis: Any = None, *, keepdims: Any = False, mask_identity: Any = None) -> TypeTracer:
         return reduce(name, _as_awkward(array, array), axis, keepdims, mask_identity=mask_identity)
 
-    def mean(x: Any, weight: Any = None, axis: Any = None, *, keepdims: Any = False, mask_identity: Any = False) -> TypeTracer:
+    def mean(
+        x: Any, weight: Any = None, axis: Any = None, *, keepdims: Any = False, mask_identity: Any = False
+    ) -> TypeTracer:
         return spread(x, weight, 0, axis, keepdims=keepdims, mask_identity=mask_identity)
 
     def spread(
-        x: Any, weight: Any = None, ddof: Any = 0, axis: Any = None, *, keepdims: Any = False, mask_identity: Any = False
+        x: Any,
+        weight: Any = None,
+        ddof: Any = 0,
+        axis: Any = None,
+        *,
+        keepdims: Any = False,
+        mask_identity: Any = False,
     ) -> TypeTracer:
         refuse_options(f"ak.{name}", weight=weight)
         return reduce(name, _as_awkward(x, x), axis, keepdims, mask_identity=mask_identity, ddof=ddof)
@@ -86,7 +97,9 @@ def _reducer(name: str) -> Callable[..., TypeTracer]:
 
 def _where(condition: object, *choices: object, mergebool: bool = True) -> TypeTracer:
     if len(choices) != 2 or not mergebool:
-        raise unsupported("ak.where with only a condition, or with mergebool=False", "index with the boolean mask itself")
+        raise unsupported(
+            "ak.where with only a condition, or with mergebool=False", "index with the boolean mask itself"
+        )
     member = first_tracer([*choices, condition])
     return member._wrap(_core.where([_as_awkward(member, each)._handle for each in (condition, *choices)]))
 
@@ -112,7 +125,13 @@ def _unzip(array: TypeTracer) -> tuple[TypeTracer, ...]:
 
 
 def _combinations(
-    array: TypeTracer, n: Any, *, replacement: Any = False, axis: Any = 1, fields: Any = None, with_name: str | None = None
+    array: TypeTracer,
+    n: Any,
+    *,
+    replacement: Any = False,
+    axis: Any = 1,
+    fields: Any = None,
+    with_name: str | None = None,
 ) -> TypeTracer:
     options = bool(replacement), operator.index(axis), list(fields or ()), with_name or ""
     return array._wrap(_core.combinations(array._handle, operator.index(n), *options))

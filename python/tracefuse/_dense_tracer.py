@@ -20,7 +20,9 @@ class MissingAttributeError(UnsupportedError, AttributeError):
 
 
 def missing_attribute(owner: str, name: str) -> MissingAttributeError:
-    return MissingAttributeError(located(f"{owner}.{name}", "is not compiled; do this step outside the compiled function"))
+    return MissingAttributeError(
+        located(f"{owner}.{name}", "is not compiled; do this step outside the compiled function")
+    )
 
 
 class DenseTracer(TypeTracer, kind=_core.Kind.numpy):

@@ -97,7 +97,10 @@ class Jitted(Generic[_Parameters, _Result]):
         program = Program(record(self._function, args, kwargs, strings_are_types=False), *self._options, lazily=True)
         if call.key not in self._traces and len(self._traces) >= _MOST_SIGNATURES:
             del self._traces[next(iter(self._traces))]
-        self._traces[call.key] = Captures(self._function, *call.statics), (program, *earlier)[:_MOST_TRACES_PER_SIGNATURE]
+        self._traces[call.key] = (
+            Captures(self._function, *call.statics),
+            (program, *earlier)[:_MOST_TRACES_PER_SIGNATURE],
+        )
         return program
 
 

@@ -20,7 +20,11 @@ def flatten(value: Any, classify: Callable[[Any], Tree]) -> Tree:
     if kind is tuple or kind is list:
         return kind.__name__, None, tuple([flatten(item, classify) for item in value])
     if kind is dict:
-        return "dict", None, tuple([("key", (type(key), key), (flatten(item, classify),)) for key, item in value.items()])
+        return (
+            "dict",
+            None,
+            tuple([("key", (type(key), key), (flatten(item, classify),)) for key, item in value.items()]),
+        )
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
         return "tuple", kind, tuple([flatten(item, classify) for item in value])
     return classify(value)

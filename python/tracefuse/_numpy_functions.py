@@ -62,7 +62,9 @@ def reduce(
 
 def _map_reducers() -> None:
     def with_dtype(name: str) -> Callable[..., TypeTracer]:
-        def mapped(a: object, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> TypeTracer:
+        def mapped(
+            a: object, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
+        ) -> TypeTracer:
             refuse_options(name, out=out)
             return reduce(name, a, axis, keepdims, dtype=dtype)
 

@@ -37,7 +37,11 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
         return self._expression
 
     def _operate(self, name: str, *operands: Any) -> Any:
-        if any(isinstance(each, TypeTracer | np.ndarray | np.generic) for each in operands if type(each) is not ScalarTracer):
+        if any(
+            isinstance(each, TypeTracer | np.ndarray | np.generic)
+            for each in operands
+            if type(each) is not ScalarTracer
+        ):
             return apply_ufunc(name, operands)
         if all(_is_ordinary_number(each) for each in operands):
             if (size := _size_arithmetic(name, operands)) is not None:
@@ -93,7 +97,9 @@ def _size_arithmetic(name: str, operands: tuple[Any, ...]) -> _core.Size | None:
         name, sizes = "subtract", [_core.Size(0), *sizes]
     is_safe_quotient = name == "floor_divide" and type(operands[1]) is int and operands[1] > 0
     is_small = all(type(each) is not int or abs(each) < 2**20 for each in operands)
-    return OPERATORS[name](*sizes) if is_small and (is_safe_quotient or name in ("add", "subtract", "multiply")) else None
+    return (
+        OPERATORS[name](*sizes) if is_small and (is_safe_quotient or name in ("add", "subtract", "multiply")) else None
+    )
 
 
 def _decided(condition: TypeTracer) -> Any:
@@ -118,6 +124,12 @@ def _agrees_with_python(name: str, operands: tuple[Any, ...]) -> bool:
         return is_positive and not is_integer
     if not is_integer:
         return True
-    as_floats = tuple(apply_ufunc("multiply", (each, 1.0)) if type(each) is ScalarTracer else float(each) for each in operands)
-    extremes = [each for each in as_floats if isinstance(each, TypeTracer)] if name in _DIVISIONS else [apply_ufunc(name, as_floats)]
+    as_floats = tuple(
+        apply_ufunc("multiply", (each, 1.0)) if type(each) is ScalarTracer else float(each) for each in operands
+    )
+    extremes = (
+        [each for each in as_floats if isinstance(each, TypeTracer)]
+        if name in _DIVISIONS
+        else [apply_ufunc(name, as_floats)]
+    )
     return all(_holds("less", apply_ufunc("absolute", (each,)), _LARGEST_INTEGER) for each in extremes)

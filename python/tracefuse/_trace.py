@@ -33,7 +33,9 @@ def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
     return [names[position] if position < len(names) else f"arg{position}" for position in range(count)]
 
 
-def record(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, strings_are_types: bool) -> Graph:
+def record(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, strings_are_types: bool
+) -> Graph:
     inputs: list[object] = []
 
     def classify(value: Any) -> _nesting.Tree:

@@ -17,7 +17,9 @@ from tracefuse._errors import located, unsupported
 NUMPY_FUNCTIONS: dict[object, Callable[..., Any]] = {}
 AWKWARD_FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
-DTYPES = frozenset({"bool", "float32", "float64"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)})
+DTYPES = frozenset(
+    {"bool", "float32", "float64"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+)
 
 _UFUNCS = {getattr(np, name): name for name in _core.ufunc_names()}
 _NO_WRITES = "assign the result to a name instead, as in `x = x + y` or `x = np.where(mask, y, x)`"
@@ -224,8 +226,12 @@ def to_handle(trace: _core.Trace, value: object) -> _core.Tracer:
         return value._handle
     if type(value) in (bool, int, float):
         return trace.constant(value)
-    if type(value) not in (np.ndarray, np.memmap, list, tuple, range) and not isinstance(value, np.generic | int | float):
-        raise unsupported(f"a value of type {type(value).__name__} that is not an argument", "pass an array as an argument")
+    if type(value) not in (np.ndarray, np.memmap, list, tuple, range) and not isinstance(
+        value, np.generic | int | float
+    ):
+        raise unsupported(
+            f"a value of type {type(value).__name__} that is not an argument", "pass an array as an argument"
+        )
     array = np.asarray(value)
     dtype_name(array.dtype)
     return trace.constant(array)

@@ -17,7 +17,8 @@ Buffer hold(const Scalar& value) {
 
 // Inside lists, records and options, every buffer has one axis.
 void append_flat(std::vector<Buffer>& parts, const Array& array) {
-  for (const Buffer& part : array.parts()) parts.push_back(part.shape.size() == 1 ? part : detail::reshaped(part, {part.count()}));
+  for (const Buffer& part : array.parts())
+    parts.push_back(part.shape.size() == 1 ? part : detail::reshaped(part, {part.count()}));
 }
 
 std::int64_t length_of(const Array& array) {
@@ -58,7 +59,8 @@ Array Array::record(const std::vector<std::pair<std::string, Array>>& fields) {
   std::vector<Buffer> parts;
   for (const auto& [name, array] : fields) {
     if (length_of(array) != length) {
-      throw ValueError(fmt::format("field {} has {} items and field {} has {}", fields[0].first, length, name, length_of(array)));
+      throw ValueError(
+          fmt::format("field {} has {} items and field {} has {}", fields[0].first, length, name, length_of(array)));
     }
     names.push_back(name);
     types.push_back(array.item_type());
@@ -69,7 +71,8 @@ Array Array::record(const std::vector<std::pair<std::string, Array>>& fields) {
 
 Array Array::option(const Array& present, const Array& content) {
   if (present.type() != Type::dense({length_of(content)}, DType::bool_) || content.item_type().form() == Form::option) {
-    throw TypeError(fmt::format("{} cannot say which items of {} are present", present.type().str(), content.type().str()));
+    throw TypeError(
+        fmt::format("{} cannot say which items of {} are present", present.type().str(), content.type().str()));
   }
   std::vector<Buffer> parts = present.parts();
   append_flat(parts, content);
@@ -90,7 +93,8 @@ const Buffer& Array::contiguous_numbers(DType dtype) const {
   if (type_ != Type::dense(type_.shape(), dtype).with_kind(type_.kind())) {
     throw TypeError(fmt::format("{} is not a plain array of {}", type_.str(), to_string(dtype)));
   }
-  if (!parts_[0].is_contiguous() || parts_[0].swapped) throw ValueError("the array is not contiguous in native byte order");
+  if (!parts_[0].is_contiguous() || parts_[0].swapped)
+    throw ValueError("the array is not contiguous in native byte order");
   return parts_[0];
 }
 
@@ -106,7 +110,8 @@ const Type& Array::item_type() const {
 }
 
 Array Array::first_part(Form form, const char* what) const {
-  if (type_.form() != form && item_type().form() != form) throw TypeError(fmt::format("{} has no {}", type_.str(), what));
+  if (type_.form() != form && item_type().form() != form)
+    throw TypeError(fmt::format("{} has no {}", type_.str(), what));
   return Array(parts_[0]);
 }
 
@@ -129,7 +134,8 @@ Array Array::field(std::string_view name) const {
   auto first = parts_.begin();
   for (std::size_t i = 0; item.form() == Form::record && i < item.contents().size(); ++i) {
     const auto last = first + static_cast<std::ptrdiff_t>(detail::count_parts(item.contents()[i]));
-    if (item.field(i) == name) return {Type::regular(type_.size(), item.contents()[i]).with_kind(Kind::awkward), {first, last}};
+    if (item.field(i) == name)
+      return {Type::regular(type_.size(), item.contents()[i]).with_kind(Kind::awkward), {first, last}};
     first = last;
   }
   throw IndexError(fmt::format("{} has no field {} at its top level", type_.str(), name));

@@ -23,8 +23,13 @@ class ArgumentBinder {
  public:
   ArgumentBinder(const Module& module, std::size_t input, const Array& array, const std::vector<bool>& needed,
                  Binding& binding, std::vector<LateCheck>& late)
-      : module_(module), port_(module.inputs[input]), array_(array), needed_(needed), sizes_(binding.sizes),
-        bound_(binding.parts.emplace_back(port_.parts.size())), late_(late) {}
+      : module_(module),
+        port_(module.inputs[input]),
+        array_(array),
+        needed_(needed),
+        sizes_(binding.sizes),
+        bound_(binding.parts.emplace_back(port_.parts.size())),
+        late_(late) {}
 
   void run() {
     const Type& wanted = port_.type;
@@ -60,7 +65,8 @@ class ArgumentBinder {
     if (actual < 0) invalid("its type has a size that is not a number");
     if (const std::string* name = wanted.as_symbol()) {
       const std::int64_t earlier = sizes_.try_emplace(*name, actual).first->second;
-      if (earlier != actual) invalid(fmt::format("{} is {} here and {} in an earlier dimension", *name, actual, earlier));
+      if (earlier != actual)
+        invalid(fmt::format("{} is {} here and {} in an earlier dimension", *name, actual, earlier));
     } else if (wanted != actual) {
       late_.push_back({&port_, wanted, actual});
     }
@@ -119,7 +125,8 @@ class ArgumentBinder {
         return;
       case Form::regular: {
         const Size size = bind_size(wanted.size(), given.size());
-        bind_content(wanted.content(), given.content(), at, (size * first).constant_term(), (size * length).constant_term());
+        bind_content(wanted.content(), given.content(), at, (size * first).constant_term(),
+                     (size * length).constant_term());
         return;
       }
       case Form::record: bind_record(wanted, given, at, first, length); return;
@@ -172,7 +179,8 @@ Buffer from_zero(const Buffer& offsets) {
   const std::int64_t start = integer_at(offsets, 0);
   if (start == 0 && offsets.is_contiguous() && !offsets.swapped) return offsets;
   Buffer result = Buffer::allocate(DType::int64, offsets.shape);
-  for (std::int64_t i = 0; i < offsets.shape[0]; ++i) static_cast<std::int64_t*>(result.data)[i] = integer_at(offsets, i) - start;
+  for (std::int64_t i = 0; i < offsets.shape[0]; ++i)
+    static_cast<std::int64_t*>(result.data)[i] = integer_at(offsets, i) - start;
   return result;
 }
 
@@ -196,11 +204,12 @@ Binding Binder::bind(std::span<const Array> arguments) const {
   Binding binding;
   binding.parts.reserve(arguments.size());
   std::vector<LateCheck> late;
-  for (std::size_t i = 0; i < arguments.size(); ++i) ArgumentBinder(module, i, arguments[i], needed_[i], binding, late).run();
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    ArgumentBinder(module, i, arguments[i], needed_[i], binding, late).run();
   for (const auto& [port, size, actual] : late) {
     if (size.evaluate(binding.sizes) == actual) continue;
-    throw ValueError(fmt::format("argument {} has a dimension of {} where the program takes {}, in {}", port->name, actual,
-                                 size.str(), port->type.str()));
+    throw ValueError(fmt::format("argument {} has a dimension of {} where the program takes {}, in {}", port->name,
+                                 actual, size.str(), port->type.str()));
   }
   return binding;
 }
@@ -217,7 +226,8 @@ std::optional<Failure> Binder::failed_guard(const Binding& binding) const {
   for (const NodeId id : guarded_nodes_) known[id] = evaluate(module[id], known, binding.sizes);
   for (const Guard& guard : module.guards) {
     if (known[guard.value] == guard.expected) continue;
-    return Failure{guard.failure.kind, guard.origin ? guard.origin->describe(guard.failure.message) : guard.failure.message};
+    return Failure{guard.failure.kind,
+                   guard.origin ? guard.origin->describe(guard.failure.message) : guard.failure.message};
   }
   return std::nullopt;
 }

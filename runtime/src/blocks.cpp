@@ -17,7 +17,8 @@ Blocks::Blocks(const Module& module, const PipelinePlan& plan, const Frame& fram
   for (std::size_t i = 0; i < plan.spans.size(); ++i) {
     const Span& span = plan.spans[i];
     Measure& measure = measures_.emplace_back(Measure{.parent = span.parent, .factor = frame.evaluate(span.factor)});
-    for (const Size& items : plan.work[i]) measure.weight = std::max(measure.weight, static_cast<double>(frame.evaluate(items)));
+    for (const Size& items : plan.work[i])
+      measure.weight = std::max(measure.weight, static_cast<double>(frame.evaluate(items)));
     if (span.kind == Span::Kind::listed) {
       measure.offsets = &frame.values[module.storage(span.axis)];
       measure.start = integer_at(*measure.offsets, 0);
@@ -33,8 +34,10 @@ Blocks::Blocks(const Module& module, const PipelinePlan& plan, const Frame& fram
     work_per_block_ = total / blocks;
     return;
   }
-  rows_per_block_ = std::max(plan.least_rows, static_cast<std::int64_t>(std::ceil(static_cast<double>(rows_) / blocks)));
-  if (rows_per_block_ > row_multiple) rows_per_block_ = (rows_per_block_ + row_multiple - 1) / row_multiple * row_multiple;
+  rows_per_block_ =
+      std::max(plan.least_rows, static_cast<std::int64_t>(std::ceil(static_cast<double>(rows_) / blocks)));
+  if (rows_per_block_ > row_multiple)
+    rows_per_block_ = (rows_per_block_ + row_multiple - 1) / row_multiple * row_multiple;
   count_ = (rows_ + rows_per_block_ - 1) / rows_per_block_;
 }
 
@@ -49,7 +52,8 @@ std::int64_t Blocks::position(int span, std::int64_t row) const {
 
 double Blocks::work_before(std::int64_t row) const {
   double work = 0;
-  for (int span = 0; span < std::ssize(measures_); ++span) work += measures_[span].weight * static_cast<double>(position(span, row));
+  for (int span = 0; span < std::ssize(measures_); ++span)
+    work += measures_[span].weight * static_cast<double>(position(span, row));
   return work;
 }
 

@@ -70,7 +70,8 @@ void Joiner::join(std::int64_t block, const std::vector<std::int64_t>& words, co
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       Column& column = columns_[i];
       const int span = plan_.columns[i].span;
-      make_room(column, column.lead + (starts[span] * column.width), column.lead + (totals_[span] * column.width), block);
+      make_room(column, column.lead + (starts[span] * column.width), column.lead + (totals_[span] * column.width),
+                block);
     }
   } catch (...) {
     totals_ = starts;

@@ -24,10 +24,12 @@ constexpr std::size_t most_idle_blocks = 64;
 
 std::size_t round_up(std::size_t value, std::size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
-[[noreturn]] void out_of_memory(std::size_t bytes) { throw MemoryError(fmt::format("cannot allocate {} bytes", bytes)); }
+[[noreturn]] void out_of_memory(std::size_t bytes) {
+  throw MemoryError(fmt::format("cannot allocate {} bytes", bytes));
+}
 
 std::size_t machine_memory() {
-  struct sysinfo machine {};
+  struct sysinfo machine{};
   sysinfo(&machine);
   return (machine.totalram + machine.totalswap) * machine.mem_unit;
 }

@@ -26,7 +26,11 @@ constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
 class PipelineRun {
  public:
   PipelineRun(const Module& module, const PipelinePlan& plan, HostKernel kernel, std::int64_t block_work, Frame& frame)
-      : plan_(plan), kernel_(kernel), frame_(frame), blocks_(module, plan, frame, block_work), tasks_(choose_tasks()),
+      : plan_(plan),
+        kernel_(kernel),
+        frame_(frame),
+        blocks_(module, plan, frame, block_work),
+        tasks_(choose_tasks()),
         extents_(tasks_ * plan.spans.size()) {
     for (const NodeId node : plan.results) {
       frame.values[node] = Buffer::allocate(module.type(node).dtype, frame.evaluate(module.type(node).shape));
@@ -42,7 +46,8 @@ class PipelineRun {
     run_workers(tasks_, [this] { work(); });
     if (failed_task_ != no_task) raise_failure();
     for (int span = 0; span < std::ssize(plan_.spans); ++span) {
-      if (plan_.spans[span].kind == Span::Kind::made) frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span, tasks_);
+      if (plan_.spans[span].kind == Span::Kind::made)
+        frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span, tasks_);
     }
     if (joiner_) joiner_->finish(frame_);
     if (merge != nullptr) merge(words_.data(), pointers_.data(), &Scratch::of_this_thread(), Scratch::reserve);
@@ -60,8 +65,9 @@ class PipelineRun {
     words_.resize(range_word(static_cast<int>(plan_.spans.size())));
     words_[Word::task_count] = tasks_;
     for (const Parameter& parameter : plan_.parameters) {
-      const auto value = parameter.stride_of ? frame_.values[*parameter.stride_of].strides[parameter.axis] / parameter.unit
-                                             : parameter.size.evaluate(frame_.sizes);
+      const auto value = parameter.stride_of
+                             ? frame_.values[*parameter.stride_of].strides[parameter.axis] / parameter.unit
+                             : parameter.size.evaluate(frame_.sizes);
       ensure(value.has_value(), "a kernel's sizes are known before it runs");
       words_.push_back(value.value_or(0));
     }
@@ -88,7 +94,9 @@ class PipelineRun {
   }
 
   bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
-    const auto first_block = [&](std::int64_t of) { return tasks_ == blocks_.count() ? of : of * blocks_.count() / tasks_; };
+    const auto first_block = [&](std::int64_t of) {
+      return tasks_ == blocks_.count() ? of : of * blocks_.count() / tasks_;
+    };
     const std::int64_t first = first_block(task);
     words[Word::task_number] = task;
     words[Word::row_end] = blocks_.first_row(first);
@@ -96,7 +104,8 @@ class PipelineRun {
       words[Word::task_is_fresh] = static_cast<std::int64_t>(block == first);
       words[Word::row_begin] = words[Word::row_end];
       words[Word::row_end] = blocks_.first_row(block + 1);
-      if (const std::int64_t status = kernel_(words.data(), pointers_.data(), &scratch, Scratch::reserve); status != 0) {
+      if (const std::int64_t status = kernel_(words.data(), pointers_.data(), &scratch, Scratch::reserve);
+          status != 0) {
         record_failure(task, status, words[Word::failed_row], nullptr);
         return false;
       }

@@ -11,7 +11,8 @@ namespace tracefuse::detail {
 namespace {
 
 std::string template_name(std::type_index type) {
-  const std::unique_ptr<char, decltype(&std::free)> demangled(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
   const std::string name = demangled ? demangled.get() : type.name();
   return name.substr(0, name.find('<'));
 }
@@ -53,7 +54,8 @@ std::vector<const Nplike*> Registry::candidates(const std::optional<std::string>
     if (pinned ? names.back() == *pinned : !nplike->is_opt_in()) result.push_back(nplike.get());
   }
   if (pinned && result.empty()) {
-    throw ValueError(fmt::format("there is no backend '{}'; the registered ones are {}", *pinned, fmt::join(names, ", ")));
+    throw ValueError(
+        fmt::format("there is no backend '{}'; the registered ones are {}", *pinned, fmt::join(names, ", ")));
   }
   return result;
 }

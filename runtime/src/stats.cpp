@@ -11,7 +11,9 @@ std::array<std::atomic<std::int64_t>, names.size()> counts;
 
 }  // namespace
 
-void detail::count(Counter counter) { counts.at(static_cast<std::size_t>(counter)).fetch_add(1, std::memory_order_relaxed); }
+void detail::count(Counter counter) {
+  counts.at(static_cast<std::size_t>(counter)).fetch_add(1, std::memory_order_relaxed);
+}
 
 std::map<std::string, std::int64_t> stats() {
   // Nothing yet has a disk cache, a second device or a lazy source, so these are zero.

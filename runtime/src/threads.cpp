@@ -25,14 +25,16 @@ int configured_threads() {
   const std::string_view text = setting;
   int count = 0;
   if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 || count > most_threads) {
-    throw ValueError(fmt::format("TRACEFUSE_NUM_THREADS is '{}'; it must be a number from 1 to {}", text, most_threads));
+    throw ValueError(
+        fmt::format("TRACEFUSE_NUM_THREADS is '{}'; it must be a number from 1 to {}", text, most_threads));
   }
   return count;
 }
 
 struct Team {
   Team() {
-    if (size > tbb::info::default_concurrency()) oversubscription.emplace(tbb::global_control::max_allowed_parallelism, size);
+    if (size > tbb::info::default_concurrency())
+      oversubscription.emplace(tbb::global_control::max_allowed_parallelism, size);
   }
 
   int size = configured_threads();

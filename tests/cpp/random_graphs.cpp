@@ -9,12 +9,15 @@
 namespace tracefuse::testing {
 namespace {
 
-constexpr std::array dtypes{DType::bool_,  DType::int8,   DType::int16,  DType::int32,   DType::int64,   DType::uint8,   DType::uint16,
-                            DType::uint32, DType::uint64, DType::float32, DType::float64, DType::float32, DType::float64};
+constexpr std::array dtypes{DType::bool_,   DType::int8,    DType::int16,  DType::int32,  DType::int64,
+                            DType::uint8,   DType::uint16,  DType::uint32, DType::uint64, DType::float32,
+                            DType::float64, DType::float32, DType::float64};
 constexpr std::array lengths{0, 1, 2, 3, 7, 15, 16, 17, 33, 70, 130};
-constexpr std::array exact_unary{"negative", "absolute", "square", "sqrt", "floor", "rint", "invert", "sign", "isnan", "logical_not"};
-constexpr std::array exact_binary{"add",     "subtract", "multiply", "divide", "floor_divide", "remainder",  "minimum",    "maximum",
-                                  "less",    "equal",    "greater_equal", "bitwise_xor", "left_shift", "right_shift", "logical_or", "add"};
+constexpr std::array exact_unary{"negative", "absolute", "square", "sqrt",  "floor",
+                                 "rint",     "invert",   "sign",   "isnan", "logical_not"};
+constexpr std::array exact_binary{"add",        "subtract",    "multiply",   "divide", "floor_divide",  "remainder",
+                                  "minimum",    "maximum",     "less",       "equal",  "greater_equal", "bitwise_xor",
+                                  "left_shift", "right_shift", "logical_or", "add"};
 constexpr std::array exact_reducers{"min", "max", "argmin", "argmax", "any", "all", "count_nonzero", "sum", "prod"};
 constexpr std::array inexact_functions{"exp", "log", "sin", "tanh", "arctan", "log1p"};
 
@@ -72,7 +75,9 @@ class Generator {
     const bool has_specials = detail::is_float(dtype) && one_in(4);
     Buffer buffer = Buffer::allocate(dtype, shape);
     for (std::int64_t i = 0; i < buffer.count(); ++i) {
-      Scalar value = detail::is_float(dtype) ? Scalar(between(-24, 24) / 4.0) : Scalar(between(dtype == DType::bool_ ? -1 : -9, dtype == DType::bool_ ? 1 : 9));
+      Scalar value = detail::is_float(dtype)
+                         ? Scalar(between(-24, 24) / 4.0)
+                         : Scalar(between(dtype == DType::bool_ ? -1 : -9, dtype == DType::bool_ ? 1 : 9));
       if (has_specials && one_in(20)) value = Scalar(pick(specials));
       value.cast(dtype).store(static_cast<char*>(buffer.data) + (i * item_size(dtype)));
     }
@@ -109,15 +114,17 @@ class Generator {
   }
 
   Array column(std::int64_t length) { return maybe_option(Array(numbers(pick(dtypes), {length}))); }
-  Array lists(std::vector<std::int64_t> bounds, const Array& content) { return maybe_option(Array::lists(std::move(bounds), content)); }
+  Array lists(std::vector<std::int64_t> bounds, const Array& content) {
+    return maybe_option(Array::lists(std::move(bounds), content));
+  }
 
   std::vector<Array> ragged_arguments() {
     const std::int64_t rows = pick(lengths);
     const auto outer = offsets(rows);
     const std::int64_t items = outer.back();
     const auto inner = offsets(items);
-    return {lists(outer, Array::record({{"x", column(items)}, {"y", column(items)}})), lists(outer, column(items)), column(rows),
-            lists(outer, lists(inner, column(inner.back())))};
+    return {lists(outer, Array::record({{"x", column(items)}, {"y", column(items)}})), lists(outer, column(items)),
+            column(rows), lists(outer, lists(inner, column(inner.back())))};
   }
 
   Axes axes_of(const TypeTracer& x) {
@@ -204,7 +211,8 @@ bool agree(const Scalar& a, const Scalar& b) {
   const auto x = a.as<double>();
   const auto y = b.as<double>();
   const double tolerance = a.dtype() == DType::float32 ? 2e-6 : 1e-14;
-  return x == y || (std::isnan(x) && std::isnan(y)) || (std::isfinite(y) && std::abs(x - y) <= tolerance * (std::abs(y) + 1e-3));
+  return x == y || (std::isnan(x) && std::isnan(y)) ||
+         (std::isfinite(y) && std::abs(x - y) <= tolerance * (std::abs(y) + 1e-3));
 }
 
 }  // namespace
@@ -219,7 +227,8 @@ std::optional<std::string> difference(const Array& got, const Array& expected) {
     const std::string place = "buffer " + std::to_string(part) + " of " + got.type().str();
     if (a.shape != b.shape) return place + " has another shape";
     for (std::int64_t i = 0; i < a.count(); ++i) {
-      if (!agree(item(a, i), item(b, i))) return place + " has " + item(a, i).str() + ", not " + item(b, i).str() + ", at " + std::to_string(i);
+      if (!agree(item(a, i), item(b, i)))
+        return place + " has " + item(a, i).str() + ", not " + item(b, i).str() + ", at " + std::to_string(i);
     }
   }
   return std::nullopt;

@@ -23,9 +23,10 @@ std::string changed(std::string text, const std::string& from, const std::string
 }  // namespace
 
 TEST_CASE("types print as they were written") {
-  for (const char* text : {"float32", "n * 3 * uint8", "n * var * {pt: float32, charge: int32}", "n * ?float64",
-                           "n * option[var * ?int64]", "n * var * (bool, int16)", "n * Point[x: float32, \"a b\": string]",
-                           "(m + n) * max(n - 2, 0) * float64", "((n + 1) // 2) * (2 * m * n) * int8", "n * (int64)", "0 * {}"}) {
+  for (const char* text :
+       {"float32", "n * 3 * uint8", "n * var * {pt: float32, charge: int32}", "n * ?float64",
+        "n * option[var * ?int64]", "n * var * (bool, int16)", "n * Point[x: float32, \"a b\": string]",
+        "(m + n) * max(n - 2, 0) * float64", "((n + 1) // 2) * (2 * m * n) * int8", "n * (int64)", "0 * {}"}) {
     CHECK(Type(text).str() == text);
   }
 }
@@ -74,7 +75,8 @@ TEST_CASE("the parser and the verifier name what is wrong") {
   CHECK_THROWS_WITH(parse(changed(doubling, "%1: n * float32", "%1: n * float64")), says("the type is n * float32"));
   CHECK_THROWS_WITH(parse(changed(doubling, "y: n * float32", "y: 3 * float32")), says("y needs 3 * float32"));
   CHECK_THROWS_WITH(parse(changed(doubling, "[%1]", "[%7]")), says("not defined"));
-  CHECK_THROWS_WITH(parse(changed(doubling, "output", "%2: m * bool = constant [true]\noutput")), says("size m before"));
+  CHECK_THROWS_WITH(parse(changed(doubling, "output", "%2: m * bool = constant [true]\noutput")),
+                    says("size m before"));
   CHECK_THROWS_WITH(parse(changed(doubling, "output", "%2: bool = input\noutput")), says("belongs to no input"));
 }
 

@@ -81,7 +81,8 @@ TEST_CASE("a pipeline ends where a block needs other blocks") {
 
 TEST_CASE("costly math is not repeated") {
   CHECK(occurrences(dump("loops", softmax, "n * m * float32"), "= exp ") == 1);
-  const Program outer = compile(trace([](T x, T y) { return x[{ellipsis, new_axis}] * sin(y); }, "n * float32", "m * float32"));
+  const Program outer =
+      compile(trace([](T x, T y) { return x[{ellipsis, new_axis}] * sin(y); }, "n * float32", "m * float32"));
   CHECK_THAT(outer.explain(), says("sin (in memory)"));
 }
 

@@ -35,8 +35,10 @@ TEST_CASE("Eigen objects of any storage order give Eigen's results") {
 
 TEST_CASE("ragged records go in and come out") {
   const std::vector<std::int32_t> offsets{1, 4, 4, 6};
-  const Array lists = Array::lists(offsets, Array::record({{"q", std::vector{0, 1, -1, 1, -1, 1}}, {"x", std::vector{0., 1., 2., 3., 4., 5.}}}));
-  const Graph graph = trace([](T a) { return std::pair(a[a["q"] > 0], min(a["x"], 1)); }, "n * var * {x: float64, q: int32}");
+  const Array lists = Array::lists(
+      offsets, Array::record({{"q", std::vector{0, 1, -1, 1, -1, 1}}, {"x", std::vector{0., 1., 2., 3., 4., 5.}}}));
+  const Graph graph =
+      trace([](T a) { return std::pair(a[a["q"] > 0], min(a["x"], 1)); }, "n * var * {x: float64, q: int32}");
   for (const char* backend : {"cpu", "reference"}) {
     const std::vector<Array> results = compile(graph, {backend}).run(std::array{lists});
     CHECK(std::ranges::equal(results[0].offsets().values<std::int64_t>(), std::array{0, 2, 2, 3}));
@@ -51,8 +53,10 @@ TEST_CASE("bad arguments are named") {
   const std::vector<double> content(4);
   CHECK_THROWS_WITH(program(content), says("argument hits is 4 * float64, but the program takes n * var * float64"));
   CHECK_THROWS_WITH(program(), says("takes 1 arguments, not 0"));
-  CHECK_THROWS_WITH(program(Array::lists(std::vector{0, 2, 9}, content)), says("hits: its lists reach item 9 of content that has 4"));
-  CHECK_THROWS_WITH(program(Array::lists(std::vector{0, 3, 1, 4}, content)), says("hits: offsets decrease or overrun at row 1"));
+  CHECK_THROWS_WITH(program(Array::lists(std::vector{0, 2, 9}, content)),
+                    says("hits: its lists reach item 9 of content that has 4"));
+  CHECK_THROWS_WITH(program(Array::lists(std::vector{0, 3, 1, 4}, content)),
+                    says("hits: offsets decrease or overrun at row 1"));
   CHECK_THROWS_WITH(program(Array::lists(std::vector{0, 1 << 30, 4}, content)), says("at row 0"));
 }
 
@@ -65,7 +69,8 @@ TEST_CASE("the lowest bad row is reported, whichever block fails first") {
   const Graph graph = trace([](T a, T b) { return a + b; }, "n * var * float32", "n * var * float32");
   for (const char* backend : {"cpu", "reference"}) {
     const Program program(graph, {backend}, {.block_work = 50});
-    CHECK_THROWS_WITH(program(Array::lists(offsets, content), Array::lists(others, content)), says("add: lists differ in length at row 1234"));
+    CHECK_THROWS_WITH(program(Array::lists(offsets, content), Array::lists(others, content)),
+                      says("add: lists differ in length at row 1234"));
   }
 }
 
@@ -93,7 +98,9 @@ TEST_CASE("threads share a program") {
   const auto work = [&](int offset) {
     std::vector<int> values(100'000);
     std::iota(values.begin(), values.end(), -offset);
-    for (int call = 0; call < 20; ++call) right += static_cast<int>(std::ranges::equal(positives(values).values<int>(), std::span(values).subspan(offset + 1)));
+    for (int call = 0; call < 20; ++call)
+      right +=
+          static_cast<int>(std::ranges::equal(positives(values).values<int>(), std::span(values).subspan(offset + 1)));
   };
   std::array threads{std::thread(work, 0), std::thread(work, 10), std::thread(work, 30'000), std::thread(work, 99'000)};
   for (std::thread& thread : threads) thread.join();

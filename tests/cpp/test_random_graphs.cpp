@@ -40,7 +40,8 @@ class Meddler final : public Nplike {
   [[nodiscard]] std::string name() const override { return "meddler"; }
   [[nodiscard]] int priority() const override { return 1; }
 
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const detail::Module& /*module*/, detail::NodeId node) const override {
+  [[nodiscard]] std::optional<WillNotHandle> refusal(const detail::Module& /*module*/,
+                                                     detail::NodeId node) const override {
     return is_on && (node * 2654435761U >> 16U) % 4 == 0 ? std::nullopt : std::optional(WillNotHandle{"not its turn"});
   }
 
@@ -84,7 +85,8 @@ void check_seeds(bool ragged) {
     INFO(program.dump("placed") << program.explain());
     REQUIRE(got.has_value());
     for (std::size_t i = 0; i < expected->size(); ++i) {
-      if (const auto problem = testing::difference(got.value()[i], (*expected)[i])) FAIL("output " << i << ": " << *problem);
+      if (const auto problem = testing::difference(got.value()[i], (*expected)[i]))
+        FAIL("output " << i << ": " << *problem);
     }
     ++compared;
   }

@@ -45,7 +45,8 @@ TEST_CASE("a type error names the line, the op and the shapes") {
   const auto add = [](T x, T y) { return x + y; };
   const std::string line = std::to_string(__LINE__ - 1);
   CHECK_THROWS_WITH(trace(add, "n * 3 * float32", "n * 4 * float32"),
-                    says("test_tracer.cpp:" + line + ": add: cannot broadcast n * 3 * float32 with n * 4 * float32: axis 1 is 3 and 4"));
+                    says("test_tracer.cpp:" + line +
+                         ": add: cannot broadcast n * 3 * float32 with n * 4 * float32: axis 1 is 3 and 4"));
   CHECK_THROWS_AS(trace([](T x) { return sum(x, 2); }, "n * bool"), AxisError);
   CHECK_THROWS_AS(trace([](T x) { return x + 300; }, "n * uint8"), OverflowError);
   CHECK_THROWS_AS(trace([](T x) { return x & 1; }, "n * float32"), TypeError);
@@ -63,7 +64,8 @@ TEST_CASE("a value that the trace used is guarded") {
   const Program program = compile(trace(scale, "n * float64", Input::like(2.0)));
   CHECK(program(std::vector{3.0}, 5.0).item<double>() == 15);
   CHECK_THROWS_AS(program(std::vector{3.0}, 0.5), GuardError);
-  CHECK_THROWS_WITH(trace([](T x) { return guarded_value(sum(x)).as<bool>() ? x : -x; }, "n * int8"), says("depends on array data"));
+  CHECK_THROWS_WITH(trace([](T x) { return guarded_value(sum(x)).as<bool>() ? x : -x; }, "n * int8"),
+                    says("depends on array data"));
 }
 
 TEST_CASE("a tracer is of no use outside its trace") {

@@ -143,7 +143,9 @@ def test_large_arrays_in_either_order(same, shape):
 
 def test_results_share_memory_only_where_eager_does(backend):
     x = np.arange(5.0)
-    first, second, times_one, copied, itself = tracefuse.jit(lambda a: (a + 1, a + 1, a * 1, a.copy(), a), backend=backend)(x)
+    first, second, times_one, copied, itself = tracefuse.jit(
+        lambda a: (a + 1, a + 1, a * 1, a.copy(), a), backend=backend
+    )(x)
     assert itself is x
     assert not np.shares_memory(first, second)
     assert not np.shares_memory(times_one, copied)

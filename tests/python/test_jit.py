@@ -159,7 +159,11 @@ def test_a_refusal_names_the_call_the_line_and_a_way_out(function, names):
 
 @pytest.mark.parametrize(
     ("argument", "cause"),
-    [(np.ma.array([1.0]), "MaskedArray, whose meaning"), (np.ones(2, complex), "complex128"), (object(), "is a object")],
+    [
+        (np.ma.array([1.0]), "MaskedArray, whose meaning"),
+        (np.ones(2, complex), "complex128"),
+        (object(), "is a object"),
+    ],
 )
 def test_a_bad_argument_is_refused_by_name(argument, cause):
     with pytest.raises(TypeError, match=cause):
@@ -171,7 +175,9 @@ def test_types_and_columns_come_from_type_strings():
         return events.jets.pt[abs(events.jets.eta) < 1], ak.num(events.muons)
 
     before = count("compiles")
-    graph = tracefuse.trace(central, "n * {jets: var * {pt: float32, eta: float32, phi: float32}, muons: var * {q: int8}}")
+    graph = tracefuse.trace(
+        central, "n * {jets: var * {pt: float32, eta: float32, phi: float32}, muons: var * {q: int8}}"
+    )
     assert [str(each) for each in graph.output_types] == ["n * var * float32", "n * int64"]
     assert graph.needed_columns() == ["events.jets.eta", "events.jets.pt", "events.muons"]
     assert count("compiles") == before
@@ -184,7 +190,10 @@ def test_parsed_and_unpickled_programs_return_what_the_traced_one_did():
     args = (ak.Array([[1.5], []]), X), 1, None
     graph = tracefuse.trace(function, *args)
     assert str(tracefuse.parse(str(graph))) == str(graph)
-    for program in [tracefuse.compile(tracefuse.parse(str(graph))), pickle.loads(pickle.dumps(tracefuse.compile(graph)))]:
+    for program in [
+        tracefuse.compile(tracefuse.parse(str(graph))),
+        pickle.loads(pickle.dumps(tracefuse.compile(graph))),
+    ]:
         assert_same(program(args[0], label=None, axis=1), function(*args))
         with pytest.raises(tracefuse.GuardError, match="traced with 1"):
             program(args[0], 0, None)
@@ -226,7 +235,9 @@ def test_the_gil_is_released_while_a_program_runs():
 
 
 def run_python(code, **environment):
-    done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True, check=False
+    )
     return done.stdout + done.stderr
 
 

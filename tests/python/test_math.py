@@ -9,7 +9,25 @@ import tracefuse
 UNARY = """exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
 arctanh""".split()
 # Where results overflow, underflow or leave the domain, and where vector libraries have been seen to give up early.
-EDGES = [87.3, 88.72, 89, 89.4, 103.9, 127.9, 149, 708.4, 709.78, 710.4, 745.1, 1023.9, 1074, 1e20, 3e38, np.pi, np.pi / 2]
+EDGES = [
+    87.3,
+    88.72,
+    89,
+    89.4,
+    103.9,
+    127.9,
+    149,
+    708.4,
+    709.78,
+    710.4,
+    745.1,
+    1023.9,
+    1074,
+    1e20,
+    3e38,
+    np.pi,
+    np.pi / 2,
+]
 
 
 def samples(dtype, count):

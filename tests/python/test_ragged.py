@@ -21,25 +21,28 @@ ARRAYS = {
 
 CASES = """
 a + b; a * 2.5; u + 1; u + 300; u * np.float32(2); -a; np.sqrt(abs(b)); (a > 1) & ~(b > 1); a ** 2; a % 2; 2 ** a
-a + flat; dense + a; a + dense[:, None]; deep + a; deep * flat; a + short; a + flat[1:]; a + flat[:1]
-grid + flat[:2]; grid * grid; grid + dense; a + grid[:, :1]; grid + short; grid + a
-holes + 1; holes + a; a + maybe; holes * maybe; holes + short; maybe + flat; deep + holes
-ak.where(a > 2, u, 0); ak.where(b > 0, a, b); np.where(a > 2, b, flat); ak.where(maybe > 1, flat, 0); ak.where(flat > 1, maybe, 0)
-ak.values_astype(points, np.float32); points.x + points.size; points["x"]; points["nothing"]; ak.fields(points); points
-ak.zip({"p": a, "q": flat, "r": 1}); ak.zip((a, b)); ak.zip([holes, a]); ak.zip({"p": a, "q": maybe}); ak.zip({"p": flat, "q": maybe})
+a + flat; dense + a; a + dense[:, None]; deep + a; deep * flat; a + short; a + flat[1:]; a + flat[:1]; grid + flat[:2]
+grid * grid; grid + dense; a + grid[:, :1]; grid + short; grid + a; holes + 1; holes + a; a + maybe; holes * maybe
+holes + short; maybe + flat; deep + holes; ak.where(a > 2, u, 0); ak.where(b > 0, a, b); np.where(a > 2, b, flat)
+ak.where(maybe > 1, flat, 0); ak.where(flat > 1, maybe, 0); ak.values_astype(points, np.float32)
+points.x + points.size; points["x"]; points["nothing"]; ak.fields(points); points; ak.zip({"p": a, "q": flat, "r": 1})
+ak.zip((a, b)); ak.zip([holes, a]); ak.zip({"p": a, "q": maybe}); ak.zip({"p": flat, "q": maybe})
 ak.zip({"p": a, "q": deep}, depth_limit=1); ak.zip({"p": a, "q": deep}, depth_limit=2); ak.zip({"p": a, "q": short})
-ak.zip({"p": dense, "q": dense}, with_name="Pair"); ak.unzip(points); ak.unzip(a); ak.zip({"inner": points, "n": a}).inner.x
-ak.num(a); ak.num(a, axis=0); ak.num(deep, axis=2); ak.num(deep, axis=-1); ak.num(holes); ak.num(grid); ak.num(points); ak.num(flat)
-ak.flatten(a); ak.flatten(deep); ak.flatten(deep, axis=2); ak.flatten(deep, axis=None); ak.flatten(holes); ak.flatten(grid)
-ak.flatten(holes, axis=None); ak.flatten(maybe, axis=0); ak.flatten(points); ak.flatten(a + maybe); ak.flatten(a) + ak.flatten(b)
-a[a > 2]; a[b > 0]; a[flat > 0]; a[dense > 10]; a[maybe > 1]; holes[holes > 1]; a[holes > 1]; points[points.x > 1]; points[flat > 0]
-deep[deep > 2]; deep[a > 1]; deep[flat < 2]; grid[grid > 2]; grid[flat > 0]; a[a > 1] + b[a > 1]; a[a > 1][a[a > 1] < 5]
-a[a > 2] + a[a < 5]; a[flat > 0] * b[dense < 30]; a[1:]; a[::-1]; deep[:2]; a[0]; deep[-1]; a[3]; flat[1]; grid[:, 0]; len(a)
-ak.combinations(a, 2); ak.combinations(a, 3); ak.combinations(a, 1); ak.combinations(a, 2, replacement=True); ak.combinations(a, 4)
+ak.zip({"p": dense, "q": dense}, with_name="Pair"); ak.unzip(points); ak.unzip(a)
+ak.zip({"inner": points, "n": a}).inner.x; ak.num(a); ak.num(a, axis=0); ak.num(deep, axis=2); ak.num(deep, axis=-1)
+ak.num(holes); ak.num(grid); ak.num(points); ak.num(flat); ak.flatten(a); ak.flatten(deep); ak.flatten(deep, axis=2)
+ak.flatten(deep, axis=None); ak.flatten(holes); ak.flatten(grid); ak.flatten(holes, axis=None)
+ak.flatten(maybe, axis=0); ak.flatten(points); ak.flatten(a + maybe); ak.flatten(a) + ak.flatten(b); a[a > 2]
+a[b > 0]; a[flat > 0]; a[dense > 10]; a[maybe > 1]; holes[holes > 1]; a[holes > 1]; points[points.x > 1]
+points[flat > 0]; deep[deep > 2]; deep[a > 1]; deep[flat < 2]; grid[grid > 2]; grid[flat > 0]; a[a > 1] + b[a > 1]
+a[a > 1][a[a > 1] < 5]; a[a > 2] + a[a < 5]; a[flat > 0] * b[dense < 30]; a[1:]; a[::-1]; deep[:2]; a[0]; deep[-1]
+a[3]; flat[1]; grid[:, 0]; len(a); ak.combinations(a, 2); ak.combinations(a, 3); ak.combinations(a, 1)
+ak.combinations(a, 2, replacement=True); ak.combinations(a, 4)
 ak.combinations(points, 2, fields=["l", "r"], with_name="Pair"); ak.combinations(holes, 2); ak.combinations(deep, 2)
-ak.combinations(deep, 2, axis=2); ak.combinations(flat, 2, axis=0); ak.combinations(grid, 2); ak.combinations(a[a > 1], 2)
-a - ak.max(a, axis=1); a - ak.max(a, axis=1, keepdims=True); a - ak.mean(a); flat - ak.max(flat); ak.sum(ak.sum(deep, axis=-1), axis=-1)
-np.sum(a, axis=1); np.max(a, axis=-1); np.mean(a); ak.sum(dense); ak.max(a[a > 9]); ak.sum(points, axis=1); ak.var(a, axis=1, ddof=1)
+ak.combinations(deep, 2, axis=2); ak.combinations(flat, 2, axis=0); ak.combinations(grid, 2)
+ak.combinations(a[a > 1], 2); a - ak.max(a, axis=1); a - ak.max(a, axis=1, keepdims=True); a - ak.mean(a)
+flat - ak.max(flat); ak.sum(ak.sum(deep, axis=-1), axis=-1); np.sum(a, axis=1); np.max(a, axis=-1); np.mean(a)
+ak.sum(dense); ak.max(a[a > 9]); ak.sum(points, axis=1); ak.var(a, axis=1, ddof=1)
 """
 
 
@@ -64,14 +67,22 @@ def test_reducers(same, name):
         return lambda x: [reducer(x, axis=axis, **each) for each in options]
 
     nan = np.nan
-    with_nan = ak.Array([[1, nan, 3], [], [nan, 5], [nan], [np.inf], [-np.inf, -np.inf], [nan] + [1] * 20, [2, nan] * 20])
+    with_nan = ak.Array(
+        [[1, nan, 3], [], [nan, 5], [nan], [np.inf], [-np.inf, -np.inf], [nan] + [1] * 20, [2, nan] * 20]
+    )
     for array in [*map(lists_of_every_length, ["bool", "int8", "uint8", "float32"]), with_nan]:
         same(along(1), np.sign(array) if name == "prod" and "float32" in str(array.type) else array, ulps=ulps)
     for key in ["a", "deep", "holes", "flat", "maybe", "grid"]:
         same(along(-1), ARRAYS[key], ulps=ulps)
         same(along(None), ARRAYS[key], ulps=ulps)
     same(along(0), ARRAYS["grid"], ulps=ulps)
-    for array in [with_nan, ak.Array([1, nan, 3]), ak.Array([nan, 1]), ak.Array([1, nan, None, 3]), ak.Array(np.zeros(0))]:
+    for array in [
+        with_nan,
+        ak.Array([1, nan, 3]),
+        ak.Array([nan, 1]),
+        ak.Array([1, nan, None, 3]),
+        ak.Array(np.zeros(0)),
+    ]:
         same(lambda x: reducer(x, axis=None), array)
         same(lambda x: reducer(x, axis=-1), array)
 

@@ -37,7 +37,10 @@ def test_dense(name, real):
     rows = len(full[0])
     compiled = tracefuse.jit(function)
     for length in [each for each in SMALL + AROUND_BLOCKS if each < rows] + [rows]:
-        args = [np.ascontiguousarray(x[:length] if len(x) == rows else x[..., :length] if x.shape[-1] == rows else x) for x in full]
+        args = [
+            np.ascontiguousarray(x[:length] if len(x) == rows else x[..., :length] if x.shape[-1] == rows else x)
+            for x in full
+        ]
         if name == "nearest_centre":  # exact distances, so that rounding decides no tie
             args = [np.round(x * 8) for x in args]
         assert_as_accurate_as_eager(compiled(*args), function, args, [x.astype(np.longdouble) for x in args])

@@ -30,11 +30,13 @@ struct ReduceOptions {
 };
 
 /// Applies the reducer that NumPy and Awkward give that name.
-[[nodiscard]] TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes = {}, const ReduceOptions& options = {});
+[[nodiscard]] TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes = {},
+                                const ReduceOptions& options = {});
 
-#define TRACEFUSE_REDUCER(function, name) \
-  [[nodiscard]] inline TypeTracer function(const Operand& x, const Axes& axes = {}, const ReduceOptions& options = {}) { \
-    return reduce(#name, x, axes, options); \
+#define TRACEFUSE_REDUCER(function, name)                                           \
+  [[nodiscard]] inline TypeTracer function(const Operand& x, const Axes& axes = {}, \
+                                           const ReduceOptions& options = {}) {     \
+    return reduce(#name, x, axes, options);                                         \
   }
 
 // clang-format off

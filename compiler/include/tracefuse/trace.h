@@ -51,7 +51,8 @@ class Trace {
   /// Copies a dense array into the graph.
   [[nodiscard]] TypeTracer constant(const Array& values) const;
   /// Ends the trace; its tracers cannot be used afterwards.
-  [[nodiscard]] Graph finish(std::span<const TypeTracer> outputs, detail::Nesting arguments = {}, detail::Nesting returns = {});
+  [[nodiscard]] Graph finish(std::span<const TypeTracer> outputs, detail::Nesting arguments = {},
+                             detail::Nesting returns = {});
 
  private:
   std::shared_ptr<detail::Recorder> recorder_;

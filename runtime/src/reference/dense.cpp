@@ -37,7 +37,8 @@ Buffer elementwise(const Call& call) {
   std::vector<Scalar> items(call.operands.size());
   for (std::int64_t i = 0; i < result.count(); ++i) {
     std::ranges::transform(call.operands, items.begin(), [&](const Buffer& operand) { return get(operand, i); });
-    if (call.node.op == Op::check && !items[1].as<bool>()) call.node.fail(call.node.failure.kind, call.node.failure.message);
+    if (call.node.op == Op::check && !items[1].as<bool>())
+      call.node.fail(call.node.failure.kind, call.node.failure.message);
     set(result, i, evaluate(call.node.op, result.dtype, items));
   }
   return result;
@@ -106,7 +107,9 @@ Buffer reduce(const Call& call) {
   const Reducer reducer = call.node.reducer;
   Buffer result = call.allocate();
   for (std::int64_t i = 0; i < result.count(); ++i) {
-    set(result, i, finds_position(reducer) ? Scalar(find_best(reducer, values, i * width, width)) : fold(reducer, values, i * width, width));
+    set(result, i,
+        finds_position(reducer) ? Scalar(find_best(reducer, values, i * width, width))
+                                : fold(reducer, values, i * width, width));
   }
   return result;
 }
@@ -137,8 +140,10 @@ Scalar fold(Reducer reducer, const Buffer& values, std::int64_t first, std::int6
 Buffer evaluate_dense(const Call& call) {
   const Node& node = call.node;
   switch (node.op) {
-    case Op::constant: return generate(call, [&](std::int64_t i) { return node.values[node.fill() != nullptr ? 0 : i]; });
-    case Op::size: return generate(call, [&](std::int64_t) { return Scalar(node.sizes[0].evaluate(call.frame.sizes).value_or(0)); });
+    case Op::constant:
+      return generate(call, [&](std::int64_t i) { return node.values[node.fill() != nullptr ? 0 : i]; });
+    case Op::size:
+      return generate(call, [&](std::int64_t) { return Scalar(node.sizes[0].evaluate(call.frame.sizes).value_or(0)); });
     case Op::positions: return generate(call, [](std::int64_t i) { return Scalar(i); });
     case Op::broadcast: return broadcast(call);
     case Op::transpose: return transposed(call.operands[0], node.integers);

@@ -102,7 +102,8 @@ Buffer members(const Call& call) {
   Integers result;
   Integers chosen;
   auto visit = [&](const Integers& items) { result.push_back(items[call.node.integers[0]]); };
-  for (const List& list : lists_of(call.operands[1])) enumerate(call.module[call.node.operands[0]], list, chosen, visit);
+  for (const List& list : lists_of(call.operands[1]))
+    enumerate(call.module[call.node.operands[0]], list, chosen, visit);
   return to_buffer(result);
 }
 
@@ -148,7 +149,8 @@ Buffer evaluate_ragged(const Call& call) {
     case Op::filter: return make_axis(call, [&](Row row) { return get(operands[0], row).as<std::int64_t>(); });
     case Op::nest:
       return make_axis(call, [&](Row row) {
-        return integer_at(operands[1], integer_at(operands[0], row + 1)) - integer_at(operands[1], integer_at(operands[0], row));
+        return integer_at(operands[1], integer_at(operands[0], row + 1)) -
+               integer_at(operands[1], integer_at(operands[0], row));
       });
     case Op::slice_lists:
       return make_axis(call, [&](Row row) {
@@ -157,13 +159,15 @@ Buffer evaluate_ragged(const Call& call) {
     case Op::combinations: return count_combinations(call);
     case Op::parents: return for_items(call, [](Row row, std::int64_t) { return row; });
     case Op::local_index: return for_items(call, [](Row, std::int64_t i) { return i; });
-    case Op::sliced_items: return for_items(call, [&](Row row, std::int64_t i) { return rest_of_list(call, 1, row).first + i; });
+    case Op::sliced_items:
+      return for_items(call, [&](Row row, std::int64_t i) { return rest_of_list(call, 1, row).first + i; });
     case Op::members: return members(call);
     case Op::match_lists: return match_lists(call);
     case Op::counts: return for_lists(call, operands[0], [](const List& list) { return Scalar(list.count); });
     case Op::reduce_lists:
       return for_lists(call, operands[1], [&](const List& list) {
-        return finds_position(reducer) ? Scalar(find_best(call, list)) : fold(reducer, operands[0], list.first, list.count);
+        return finds_position(reducer) ? Scalar(find_best(call, list))
+                                       : fold(reducer, operands[0], list.first, list.count);
       });
     default: raise(ErrorKind::internal, fmt::format("the reference nplike lacks {}", info(call.node.op).name));
   }

@@ -72,7 +72,9 @@ struct Node {
   std::shared_ptr<const Origin> origin{};
 
   /// The number that fills this node, if it is such a constant.
-  [[nodiscard]] const Scalar* fill() const { return op == Op::constant && values.size() == 1 ? values.data() : nullptr; }
+  [[nodiscard]] const Scalar* fill() const {
+    return op == Op::constant && values.size() == 1 ? values.data() : nullptr;
+  }
   /// The symbols that its type and attributes name.
   [[nodiscard]] std::vector<std::string> symbols() const;
   [[noreturn]] void fail(ErrorKind kind, const std::string& message) const;

@@ -26,8 +26,8 @@ concept EigenDense = requires(const T& matrix) {
 };
 
 template <class T>
-concept NumberRange = std::ranges::contiguous_range<T> && Number<std::ranges::range_value_t<T>> &&
-                      !EigenDense<std::remove_cvref_t<T>>;
+concept NumberRange =
+    std::ranges::contiguous_range<T> && Number<std::ranges::range_value_t<T>> && !EigenDense<std::remove_cvref_t<T>>;
 
 template <class T>
 Buffer borrow(const T& values) {
@@ -41,7 +41,8 @@ Buffer borrow(const T& values) {
     }
     return buffer;
   } else {
-    return Buffer::borrow(std::ranges::data(values), dtype_of<std::ranges::range_value_t<T>>(), {std::ranges::ssize(values)});
+    return Buffer::borrow(std::ranges::data(values), dtype_of<std::ranges::range_value_t<T>>(),
+                          {std::ranges::ssize(values)});
   }
 }
 

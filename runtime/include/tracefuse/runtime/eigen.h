@@ -16,7 +16,8 @@ template <class T>
 
 /// A two-dimensional result as an Eigen matrix, with no copy. `array` must outlive the map.
 template <class T>
-[[nodiscard]] Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>> as_matrix(const Array& array) {
+[[nodiscard]] Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>> as_matrix(
+    const Array& array) {
   if (array.shape().size() != 2) throw TypeError("as_matrix needs two dimensions, not " + array.type().str());
   return {array.values<T>().data(), array.shape()[0], array.shape()[1]};
 }

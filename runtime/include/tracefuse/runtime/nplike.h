@@ -75,7 +75,8 @@ class Nplike {
   /// Whether it is used only when a program names it.
   [[nodiscard]] virtual bool is_opt_in() const { return false; }
 
-  [[nodiscard]] virtual std::optional<WillNotHandle> refusal(const detail::Module& module, detail::NodeId node) const = 0;
+  [[nodiscard]] virtual std::optional<WillNotHandle> refusal(const detail::Module& module,
+                                                             detail::NodeId node) const = 0;
   [[nodiscard]] virtual std::unique_ptr<detail::Executable> compile(const detail::Region& region) const = 0;
 };
 
