@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "emit_branch.h"
 #include "tracefuse/ir/errors.h"
 
 namespace tracefuse::detail::cpu {
@@ -114,9 +115,26 @@ Value* Arithmetic::divide(bool wants_remainder, bool has_sign, Value* a, Value* 
   Value* by_minus_one =
       has_sign ? ir_.CreateICmpEQ(b, llvm::Constant::getAllOnesValue(b->getType())) : zero_like(by_zero);
   Value* safe = ir_.CreateSelect(ir_.CreateOr(by_zero, by_minus_one), ConstantInt::get(b->getType(), 1), b);
-  if (wants_remainder) return has_sign ? ir_.CreateSRem(a, safe) : ir_.CreateURem(a, safe);
-  Value* quotient = has_sign ? ir_.CreateSDiv(a, safe) : ir_.CreateUDiv(a, safe);
+  Value* quotient = safe_quotient(has_sign, a, safe);
+  if (wants_remainder) return ir_.CreateSub(a, ir_.CreateMul(quotient, safe));
   return ir_.CreateSelect(by_zero, zero_like(a), ir_.CreateSelect(by_minus_one, ir_.CreateNeg(a), quotient));
+}
+
+// No processor divides vectors of integers, but a float64 quotient truncates to the exact one below 2^52.
+Value* Arithmetic::safe_quotient(bool has_sign, Value* a, Value* b) {
+  const auto as_integers = [&] { return has_sign ? ir_.CreateSDiv(a, b) : ir_.CreateUDiv(a, b); };
+  const unsigned bits = a->getType()->getScalarSizeInBits();
+  // LLVM turns a constant divisor into a multiplication, which vectors have up to 32 bits.
+  if (!a->getType()->isVectorTy() || (bits <= 32 && llvm::isa<llvm::Constant>(b))) return as_integers();
+  const auto as_floats = [&] {
+    const DType dtype = integer_dtype(has_sign, static_cast<int>(bits) / 8);
+    Value* quotient = ir_.CreateFDiv(cast(a, dtype, DType::float64), cast(b, dtype, DType::float64));
+    return has_sign ? ir_.CreateFPToSI(quotient, a->getType()) : ir_.CreateFPToUI(quotient, a->getType());
+  };
+  if (bits <= 32) return as_floats();
+  const auto magnitude = [&](Value* value) { return on_integers(Op::absolute, has_sign, value, value); };
+  Value* high_bits = ir_.CreateLShr(ir_.CreateOr(magnitude(a), magnitude(b)), 52);
+  return branch(ir_, ir_.CreateAndReduce(ir_.CreateIsNull(high_bits)), as_floats, as_integers);
 }
 
 // By squaring, until no lane has bits of its exponent left.

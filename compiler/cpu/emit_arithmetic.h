@@ -25,6 +25,7 @@ class Arithmetic {
   llvm::Value* on_floats(Op op, llvm::Value* a, llvm::Value* b);
   llvm::Value* on_integers(Op op, bool has_sign, llvm::Value* a, llvm::Value* b);
   llvm::Value* divide(bool wants_remainder, bool has_sign, llvm::Value* a, llvm::Value* b);
+  llvm::Value* safe_quotient(bool has_sign, llvm::Value* a, llvm::Value* b);
   llvm::Value* power(llvm::Value* base, llvm::Value* exponent);
   llvm::Value* truncate(llvm::Value* value, unsigned bits);
   llvm::Value* call_math(Op op, std::span<llvm::Value* const> operands, llvm::Value* active);

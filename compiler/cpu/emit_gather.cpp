@@ -5,6 +5,8 @@
 
 #include <vector>
 
+#include "emit_branch.h"
+
 namespace tracefuse::detail::cpu {
 namespace {
 
@@ -73,25 +75,11 @@ Value* gather(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* item, Val
   Value* range = ir.CreateSub(ir.CreateIntMaxReduce(or_else(-beyond), true), lowest);
   Value* positions = ir.CreateSub(offsets, ir.CreateVectorSplat(target.lanes(), lowest));
 
-  const auto new_block = [&](const char* name) {
-    return llvm::BasicBlock::Create(ir.getContext(), name, ir.GetInsertBlock()->getParent());
+  const auto from_nearby = [&] {
+    Value* permuted = from_window(ir, target, item, ir.CreateGEP(item, base, lowest), range, positions);
+    return mask != nullptr ? ir.CreateSelect(mask, permuted, zero) : permuted;
   };
-  llvm::BasicBlock* near = new_block("near");
-  llvm::BasicBlock* far = new_block("far");
-  llvm::BasicBlock* after = new_block("");
-  ir.CreateCondBr(ir.CreateICmpULT(range, ir.getInt64(window)), near, far);
-  ir.SetInsertPoint(near);
-  Value* permuted = from_window(ir, target, item, ir.CreateGEP(item, base, lowest), range, positions);
-  if (mask != nullptr) permuted = ir.CreateSelect(mask, permuted, zero);
-  ir.CreateBr(after);
-  ir.SetInsertPoint(far);
-  Value* gathered = in_general();
-  ir.CreateBr(after);
-  ir.SetInsertPoint(after);
-  llvm::PHINode* result = ir.CreatePHI(zero->getType(), 2);
-  result->addIncoming(permuted, near);
-  result->addIncoming(gathered, far);
-  return result;
+  return branch(ir, ir.CreateICmpULT(range, ir.getInt64(window)), from_nearby, in_general);
 }
 
 Value* strided_load(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* item, Value* base, Value* stride) {

@@ -12,7 +12,7 @@ namespace {
 constexpr double gather_cost = 16;
 constexpr double far_gather_cost = 40;
 constexpr double fold_cost = 20;
-constexpr double integer_division_cost = 150;  // no processor has it for vectors
+constexpr double integer_division_cost = 80;  // by way of floats
 constexpr double loop_cost = 3;
 constexpr std::int64_t nearby_stride = 16;
 
@@ -88,23 +88,28 @@ Value Builder::scan(Value value) {
   return effect({.code = Code::scan, .dtype = dtype(value), .operands = {value}, .is_varying = true});
 }
 
-Size Builder::symbol(Value value) { return Size::symbol(value_mark + std::to_string(value)); }
+Size Builder::symbol(Value value) { return Size::signed_symbol(value_mark + std::to_string(value)); }
 
 Value Builder::atom(const Atom& atom) {
   if (atom.text.find(value_mark) == std::string::npos) {
     return word(argument_(Size(Term{1, {std::make_shared<const Atom>(atom)}})), atom.text);
   }
   if (atom.kind == Atom::Kind::symbol) return value_named(atom.text).value();
-  const Op extreme = atom.kind == Atom::Kind::min ? Op::minimum : Op::maximum;
-  return compute(atom.kind == Atom::Kind::floor_divide ? Op::divide : extreme,
-                 {integer(atom.left), integer(atom.right)});
+  const Value left = integer(atom.left);
+  const Value right = integer(atom.right);
+  if (atom.kind != Atom::Kind::floor_divide)
+    return compute(atom.kind == Atom::Kind::min ? Op::minimum : Op::maximum, {left, right});
+  // The divisor is a size, but the dividend may be negative even in a valid address, and `divide` truncates.
+  const Value truncated = compute(Op::divide, {left, right});
+  const Value overshoots = compute(Op::less, {left, compute(Op::multiply, {truncated, right})});
+  return compute(Op::subtract, {truncated, cast(overshoots, DType::int64)});
 }
 
 Value Builder::integer(const Size& size) {
   // Outermost first, so that what does not change in a loop is combined outside it.
   const auto combine = [&](Op op, std::vector<Value> values, std::int64_t constant_part, std::int64_t neutral) {
     if (constant_part != neutral || values.empty()) values.push_back(constant(Scalar(constant_part)));
-    std::ranges::stable_sort(values, {}, [&](Value value) { return depths_[value]; });
+    std::ranges::sort(values, {}, [&](Value value) { return std::pair(depths_[value], value); });
     Value result = values[0];
     for (const Value value : std::span(values).subspan(1)) result = compute(op, {result, value});
     return result;

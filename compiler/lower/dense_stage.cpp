@@ -64,7 +64,8 @@ class DenseStage {
         order.loops.push_back({axis, axis, is_reduced(axis)});
     }
     order.loops.push_back({first, last, is_reduced(first), true});
-    std::ranges::stable_sort(order.loops, {}, &Loop::is_reduced);
+    std::ranges::sort(order.loops, {},
+                      [](const Loop& loop) { return std::tuple(loop.is_reduced, loop.in_lanes, loop.first); });
     return order;
   }
 

@@ -68,11 +68,7 @@ class RaggedStage {
   }
   void across_rows(const Builder::Body& body) { builder_.lanes(rows_.begin, rows_.end, usual_length, body); }
 
-  // Not `Size::max`, which takes its symbols to be positive.
-  Size clamp(const Size& value, const Size& highest) {
-    const Value above = builder_.compute(Op::maximum, {builder_.integer(value), builder_.integer(0)});
-    return Builder::symbol(builder_.compute(Op::minimum, {above, builder_.integer(highest)}));
-  }
+  static Size clamp(const Size& value, const Size& highest) { return Size::min(Size::max(value, 0), highest); }
 
   void fail_at(Value condition, const Size& row, Failure failure) {
     context_.fail_if(condition, {std::move(failure), node_.origin, stage_.span}, builder_.integer(row));

@@ -8,9 +8,12 @@ namespace {
 
 std::optional<Scalar> constant_value(const Module& module, const Node& node) {
   if (node.op == Op::size && node.sizes[0].constant()) return Scalar(node.sizes[0].constant_term());
-  if (node.op == Op::gather || (has(node.op, property::view) && obligations(module, node).empty())) {
+  if (node.op == Op::gather || has(node.op, property::view)) {
     const Scalar* value = module[node.operands[0]].fill();
-    return value != nullptr ? std::optional(*value) : std::nullopt;
+    if (value == nullptr) return std::nullopt;
+    const bool checks =
+        node.op == Op::gather ? carries_check(module, node.operands[1]) : !obligations(module, node).empty();
+    return checks ? std::nullopt : std::optional(*value);
   }
   if (!has(node.op, property::elementwise)) return std::nullopt;
   std::vector<Scalar> operands;

@@ -69,13 +69,13 @@ class Fuser {
     return locality.adopt(*axis);
   }
 
-  void analyse(Locality& locality, const Stage& stage) const {
+  static void analyse(Locality& locality, const Stage& stage) {
     const NodeId root = stage.roots[0];
     if (stage.is_ragged) locality.add_ragged(root);
     else locality.add_dense(root, stage.block_axis);
   }
 
-  [[nodiscard]] bool is_accumulated(const Stage& stage) const {
+  static bool is_accumulated(const Stage& stage) {
     return std::ranges::count(stage.reduced_axes, stage.block_axis) > 0;
   }
 

@@ -52,7 +52,7 @@ bool Locality::adopt(NodeId axis) {
   const Node& node = module_[axis];
   const auto rows = span_of(node.type.rows());
   if (!rows || is_computed_here(axis)) return false;
-  if (node.op == Op::regular) {
+  if (node.op == Op::regular || node.type.target == 0) {
     if (!scale(*rows, node.type.target)) return false;
   } else {
     if (span_of(node.type.target)) return false;

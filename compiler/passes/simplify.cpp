@@ -109,7 +109,8 @@ class Simplifier {
       return rewriter_.add({.op = Op::gather, .operands = {source.operands[0], composed}});
     }
     if (source.type.shape.size() != 1) return std::nullopt;
-    if (source.op == Op::broadcast && product(rewriter_[source.operands[0]].type.shape) == 1) {
+    if (source.op == Op::broadcast && product(rewriter_[source.operands[0]].type.shape) == 1 &&
+        !carries_check(rewriter_.module(), id(1))) {
       return shaped(Op::broadcast, source.operands[0], index.type.shape);
     }
     if (index.op != Op::parents || rewriter_[index.operands[0]].op != Op::regular) return std::nullopt;
@@ -129,6 +130,10 @@ class Simplifier {
       case Op::match_lists:
         if (id(0) != id(1)) return std::nullopt;
         return rewriter_.add({.op = Op::positions, .type = {.shape = {operand(0).type.target}}});
+      case Op::nest:
+        if (operand(0).op != Op::regular || operand(1).op != Op::regular) return std::nullopt;
+        return rewriter_.add(
+            {.op = Op::regular, .type = node_.type, .sizes = {operand(0).sizes[0] * operand(1).sizes[0]}});
       case Op::counts: {
         const Node axis = operand(0);
         if (axis.op != Op::regular) return std::nullopt;

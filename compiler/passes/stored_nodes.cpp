@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "schedule.h"
 
@@ -43,7 +44,7 @@ class Chooser {
     for (const NodeId id : region_.nodes) schedule_.is_stored[id] = false;
     choose_kept();
     for (const NodeId id : region_.nodes) measure(id);
-    std::for_each(region_.nodes.rbegin(), region_.nodes.rend(), [&](NodeId id) { pass_demand(id); });
+    for (const NodeId id : std::views::reverse(region_.nodes)) pass_demand(id);
     for (const NodeId id : region_.nodes) {
       if (!is_root_[id]) continue;
       schedule_.roots.push_back(id);
@@ -76,7 +77,8 @@ class Chooser {
     std::int64_t items = 1;
     for (const std::int64_t axis : node.integers) {
       const std::int64_t size = module_.type(node.operands[0]).shape[axis].constant().value_or(most_unrolled_items + 1);
-      if (size > most_unrolled_items || (items *= size) > most_unrolled_items) return most_unrolled_items + 1;
+      if (size > most_unrolled_items || items * size > most_unrolled_items) return most_unrolled_items + 1;
+      items *= size;
     }
     return items;
   }

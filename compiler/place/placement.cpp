@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace tracefuse::detail {
 namespace {
 
@@ -37,8 +39,7 @@ Placement place(const std::shared_ptr<const Module>& module, const std::vector<c
   for (const Port& port : module->outputs) {
     for (const NodeId part : port.parts) read_later[module->storage(part)] = true;
   }
-  for (auto each = placement.regions.rbegin(); each != placement.regions.rend(); ++each) {
-    Region& region = each->second;
+  for (auto& [nplike, region] : std::views::reverse(placement.regions)) {
     region.escapes = read_later;
     for (const NodeId id : region.nodes) {
       for (const NodeId operand : (*module)[id].operands) read_later[operand] = true;

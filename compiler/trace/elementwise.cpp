@@ -139,8 +139,14 @@ Value where_in_lists(Recorder& recorder, const std::vector<Value>& operands) {
     if (std::ranges::all_of(level.operands, [](const Columns& each) { return each.depth() == 0; })) {
       return choose_items(recorder, level, dtype);
     }
-    if (level.operands[1].is(Form::option) || level.operands[2].is(Form::option)) {
-      recorder.fail(ErrorKind::unsupported, "choosing between whole lists that may be None is not compiled");
+    const Columns& condition = level.operands[0];
+    const auto is_none_elsewhere = [&](const Columns& choice) {
+      return choice.is(Form::option) && !(condition.is(Form::option) && condition.node == choice.node);
+    };
+    if (is_none_elsewhere(level.operands[1]) || is_none_elsewhere(level.operands[2])) {
+      recorder.fail(ErrorKind::unsupported,
+                    "choosing among lists that are None where the condition is not is not compiled; "
+                    "filter those rows out first");
     }
     return std::nullopt;
   });

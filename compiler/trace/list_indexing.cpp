@@ -48,7 +48,7 @@ Columns filter_lists(Recorder& recorder, const Level& top) {
     }
     if (!array.is(Form::list)) recorder.fail(ErrorKind::index, "the mask has more dimensions than the array");
     const auto [axis, inside] = enter_lists(recorder, level, false);
-    if (mask.depth() > 1) return Columns::list(axis, filter_lists(recorder, inside));
+    if (mask.depth() > 1) return as_variable(recorder, Columns::list(axis, filter_lists(recorder, inside)));
     const auto [filter, kept] = filter_items(recorder, inside.operands[0], inside.operands[1]);
     return Columns::list(recorder.add(Op::nest, {axis, filter}), kept);
   });

@@ -64,6 +64,12 @@ Columns emptied(Recorder& recorder, const Columns& list, NodeId present) {
   return slice_lists(recorder, list, recorder.positions(rows[0]), count);
 }
 
+Columns as_variable(Recorder& recorder, const Columns& list) {
+  if (!regular_size(recorder, list.node)) return list;
+  const Size rows = recorder.type(list.node).rows();
+  return slice_lists(recorder, list, recorder.positions(rows), whole_lists(recorder, {rows}));
+}
+
 Columns none_as_empty(Recorder& recorder, const Columns& list) {
   return list.is(Form::option) ? emptied(recorder, list.content(), list.node) : list;
 }

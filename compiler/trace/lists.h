@@ -13,6 +13,8 @@ Columns take(Recorder& recorder, const Columns& columns, NodeId index);
 Columns with_length(Recorder& recorder, const Columns& columns, const Size& length, const Size& wanted);
 /// Lists under a None may hold anything. This empties those that are not `present`.
 Columns emptied(Recorder& recorder, const Columns& list, NodeId present);
+/// The same lists, typed as variable even if they are regular.
+Columns as_variable(Recorder& recorder, const Columns& list);
 /// Lists that may be None, as lists that are empty there.
 Columns none_as_empty(Recorder& recorder, const Columns& list);
 /// Removes the None of the outer axis.

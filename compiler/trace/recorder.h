@@ -25,8 +25,8 @@ class Recorder {
   NodeId positions(const Size& length);
   NodeId regular(const Size& rows, const Size& size);
   /// These add no node where nothing would change.
-  NodeId cast(NodeId value, DType dtype);
-  NodeId view(Op op, NodeId value, const Shape& shape);
+  NodeId cast(NodeId value, DType to);
+  NodeId view(Op op, NodeId value, const Shape& to);
 
   /// By value, since adding a node moves the others.
   [[nodiscard]] ValueType type(NodeId id) const { return module.type(id); }

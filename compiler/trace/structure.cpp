@@ -76,7 +76,9 @@ TypeTracer flatten(const Operand& x, std::optional<int> axis) {
   Recorder& recorder = call.recorder();
   Value value = call.read_awkward(x);
   if (!axis) {
-    dtype_of(recorder, value);
+    if (!value.columns.innermost().is(Form::leaf)) {
+      recorder.fail(ErrorKind::unsupported, "with axis=None is compiled for numbers only; pick a field");
+    }
     return call.result(flattened(recorder, value, false));
   }
   const int dimension = resolve_list_axis(recorder, value, *axis);

@@ -143,6 +143,13 @@ Graph Trace::finish(std::span<const TypeTracer> outputs, detail::Nesting argumen
   return Graph(detail::without_dead_code(module));
 }
 
+bool has_example_value(const TypeTracer& number) {
+  const detail::Recorder& recorder = *detail::Access::view(number).base->recorder;
+  const detail::Value value = detail::value_of(number);
+  const detail::NodeId node = value.columns.node;
+  return value.kind != Kind::awkward && !recorder.is_finished && recorder.is_guardable(node) && recorder.example(node);
+}
+
 Scalar guarded_value(const Operand& number, std::string_view purpose) {
   const detail::Call call(purpose, {number});
   return call.recorder().guarded_value(call.read(number).columns.innermost().node);

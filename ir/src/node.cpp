@@ -51,8 +51,10 @@ void Obligation::check(const SizeValues& values) const {
     culprit.fail(ErrorKind::index,
                  fmt::format("index {} is out of bounds for an axis of size {}", *a < 0 ? *a - *b : *a, *b));
   }
-  culprit.fail(ErrorKind::value, kind == Kind::same_size ? fmt::format("sizes {} and {} must be equal", *a, *b)
-                                                         : fmt::format("cannot reshape {} items into {}", *a, *b));
+  culprit.fail(ErrorKind::value,
+               kind == Kind::same_size
+                   ? fmt::format("the operands must be equally long, but have {} and {} items", *a, *b)
+                   : fmt::format("cannot reshape {} items into {}", *a, *b));
 }
 
 std::vector<Obligation> obligations(const Module& module, const Node& node) {

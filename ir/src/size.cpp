@@ -90,6 +90,7 @@ std::optional<std::int64_t> evaluate_atom(const Atom& atom, const detail::SizeVa
 }
 
 bool atom_is_nonnegative(const Factor& atom) {
+  if (atom->kind == Atom::Kind::symbol) return !atom->may_be_negative;
   if (atom->kind == Atom::Kind::max) return atom->left.is_nonnegative() || atom->right.is_nonnegative();
   return atom->left.is_nonnegative() && atom->right.is_nonnegative();
 }
@@ -125,6 +126,7 @@ std::vector<Term> Size::all_terms() const {
 }
 
 Size Size::symbol(std::string name) { return from_atom({Atom::Kind::symbol, std::move(name), 0, 0}); }
+Size Size::signed_symbol(std::string name) { return from_atom({Atom::Kind::symbol, std::move(name), 0, 0, true}); }
 Size Size::min(const Size& a, const Size& b) { return extreme(Atom::Kind::min, a, b); }
 Size Size::max(const Size& a, const Size& b) { return extreme(Atom::Kind::max, a, b); }
 

@@ -113,9 +113,11 @@ class Parser {
     if (!scanner_.accept("@")) return nullptr;
     Origin origin;
     origin.function = scanner_.name();
-    origin.file = scanner_.string();
-    scanner_.expect(":");
-    origin.line = static_cast<int>(scanner_.integer());
+    if (scanner_.peek() == '"') {
+      origin.file = scanner_.string();
+      scanner_.expect(":");
+      origin.line = static_cast<int>(scanner_.integer());
+    }
     return std::make_shared<const Origin>(std::move(origin));
   }
 

@@ -23,7 +23,9 @@ std::string failure_text(const Failure& failure) {
 }
 
 std::string origin_text(const std::shared_ptr<const Origin>& origin) {
-  return origin ? fmt::format("  @ {} {}:{}", name_text(origin->function), quote(origin->file), origin->line) : "";
+  if (!origin) return "";
+  const std::string place = origin->file.empty() ? "" : fmt::format(" {}:{}", quote(origin->file), origin->line);
+  return "  @ " + name_text(origin->function) + place;
 }
 
 std::string nesting_text(const Nesting& nesting) {

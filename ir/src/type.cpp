@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <set>
 
 #include "scanner.h"
@@ -24,7 +25,7 @@ Type::Type(std::string_view text) {
 
 Type Type::dense(const Shape& shape, DType dtype) {
   Type type(dtype);
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size) type = regular(*size, std::move(type));
+  for (const Size& size : std::views::reverse(shape)) type = regular(size, std::move(type));
   return type;
 }
 

@@ -49,8 +49,11 @@ nb::object wrap(const Buffer& buffer) {
   const nb::capsule owner(new std::shared_ptr<void>(buffer.owner),
                           [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
   const auto dtype = detail::visit_dtype(buffer.dtype, []<class T>(T) { return nb::dtype<T>(); });
-  return nb::ndarray<nb::numpy, Access...>(buffer.data, shape.size(), shape.data(), owner, strides.data(), dtype)
-      .cast(nb::rv_policy::reference);
+  const nb::object array =
+      nb::ndarray<nb::numpy, Access...>(buffer.data, shape.size(), shape.data(), owner, strides.data(), dtype)
+          .cast(nb::rv_policy::reference);
+  // nanobind gives `longlong`, which equals int64 as a dtype but is another class of scalar.
+  return detail::is_integer(buffer.dtype) && item == 8 ? array.attr("view")(to_string(buffer.dtype)) : array;
 }
 
 nb::object from_buffer(const Buffer& buffer) {

@@ -95,6 +95,7 @@ void bind_numeric(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("guarded_value",
              [](const TypeTracer& x, std::string_view purpose) { return from_scalar(guarded_value(x, purpose)); });
+  module.def("has_example_value", has_example_value);
   module.def("as_python_scalar", [](const TypeTracer& x) { return detail::as_python_scalar(x); });
   module.def("size_as_scalar",
              [](const Size& size, const TypeTracer& member) { return detail::as_python_scalar(size, member); });

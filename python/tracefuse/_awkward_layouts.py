@@ -107,6 +107,9 @@ def _descend(layout: Any, picks: _Picks) -> tuple[list[NDArray[Any]], _Picks]:
         return [offsets], items
     if layout.is_indexed:
         index = _pick(layout.index.data, picks).astype(np.int64, copy=False)
+        bad = np.flatnonzero((index >= max(layout.content.length, 1)) | ((index < 0) & (not layout.is_option)))
+        if len(bad):
+            raise ValueError(f"the index of an argument is out of bounds at row {bad[0]}")
         return ([index >= 0], np.maximum(index, 0)) if layout.is_option else ([], index)
     if type(layout).__name__ == "ByteMaskedArray" and layout.valid_when:
         return [_pick(layout.mask.data, picks).view(bool)], picks

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tracefuse import _core
+from tracefuse._array_tracer import ArrayTracer
 from tracefuse._dense_tracer import missing_attribute
 from tracefuse._errors import located, unsupported
 from tracefuse._numpy_functions import reduce
@@ -24,7 +25,7 @@ from tracefuse._tracer import (
 )
 
 
-class AwkwardTracer(TypeTracer, kind=_core.Kind.awkward):
+class AwkwardTracer(ArrayTracer, kind=_core.Kind.awkward):
     __slots__ = ()
 
     @property  # type: ignore[misc]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import inspect
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +13,6 @@ import numpy as np
 from tracefuse._errors import is_library
 
 _MISSING = object()
-_DEEPEST_CONTAINER = 8
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
@@ -30,14 +29,31 @@ def _cell_contents(cell: types.CellType) -> object:
         return _MISSING
 
 
+def _items(container: Any) -> list[object]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _is_users(module: object) -> bool:
+    return not is_library(module) and str(module).partition(".")[0] not in sys.stdlib_module_names
+
+
 class Captures:
-    """Follows the names that a function and its helpers use, into tuples, lists, dicts and arrays."""
+    """Follows the names that a function and its helpers use, into containers, arrays, objects and modules."""
 
     def __init__(self, *roots: object) -> None:
         self._checks: list[Callable[[], bool]] = []
+        self._pending = list(roots)
         self._seen: dict[int, object] = {}
-        for root in roots:
-            self._follow(root, 0)
+        # Any name in the code may be an attribute of any object that it reaches.
+        self._names = {"__call__", "__wrapped__"}
+        self._namespaces: list[tuple[Any, set[str]]] = []
+        while self._pending:
+            while self._pending:
+                self._follow(self._pending.pop())
+            for namespace, watched in self._namespaces:
+                for name in (self._names & namespace.keys()) - watched:
+                    watched.add(name)
+                    self._watch(functools.partial(namespace.get, name, _MISSING))
 
     def unchanged(self) -> bool:
         return all(check() for check in self._checks)
@@ -49,38 +65,59 @@ class Captures:
             self._checks.append(lambda: (now := read()) is value or repr(now) == repr(value))
         else:
             self._checks.append(lambda: read() is value)
-            self._follow(value, 0)
+            self._pending.append(value)
 
-    def _follow(self, value: Any, depth: int) -> None:
-        if id(value) in self._seen or depth > _DEEPEST_CONTAINER:
+    def _follow(self, value: Any) -> None:
+        if id(value) in self._seen:
             return
         self._seen[id(value)] = value
         kind = type(value)
-        if kind is np.ndarray and not value.dtype.hasobject:
+        if issubclass(kind, np.ndarray):
             form, contents = (value.shape, value.dtype), value.tobytes()
             self._checks.append(lambda: (value.shape, value.dtype) == form and value.tobytes() == contents)
-        elif kind in (tuple, list, dict):
-            self._follow_container(value, depth)
+        elif issubclass(kind, tuple | list | dict | set):
+            before = _items(value)
+            if not issubclass(kind, tuple):
+                self._checks.append(lambda: list(map(id, _items(value))) == list(map(id, before)))
+            self._pending += before
         elif kind is functools.partial:
-            self._follow((value.func, value.args, value.keywords), depth)
-        elif kind is types.FunctionType and not is_library(value.__globals__.get("__name__")):
+            self._pending += [value.func, value.args, value.keywords]
+        elif kind is types.MethodType:
+            self._pending += [value.__func__, value.__self__]
+        elif kind is property:
+            self._pending.append(value.fget)
+        elif kind is types.FunctionType:
             self._follow_function(value)
-        elif (wrapped := inspect.getattr_static(value, "__wrapped__", None)) is not None:
-            self._follow(wrapped, depth)
-
-    def _follow_container(self, container: Any, depth: int) -> None:
-        def items() -> list[object]:
-            return [*container, *container.values()] if type(container) is dict else list(container)
-
-        before = items()
-        if type(container) is not tuple:
-            self._checks.append(lambda: list(map(id, items())) == list(map(id, before)))
-        for item in before:
-            self._follow(item, depth + 1)
+        else:
+            self._follow_attributes(value)
 
     def _follow_function(self, function: types.FunctionType) -> None:
-        for name in set(_names(function.__code__)) & function.__globals__.keys():
+        if not _is_users(function.__globals__.get("__name__")):
+            return
+        names = set(_names(function.__code__))
+        self._names |= names
+        for name in names & function.__globals__.keys():
             self._watch(functools.partial(function.__globals__.get, name, _MISSING))
         for cell in function.__closure__ or ():
             self._watch(functools.partial(_cell_contents, cell))
-        self._follow((function.__defaults__, function.__kwdefaults__), 0)
+        self._pending += [function.__defaults__, function.__kwdefaults__]
+
+    def _follow_attributes(self, value: Any) -> None:
+        kind = type(value)
+        if kind is types.ModuleType and not _is_users(value.__name__):
+            return
+        if issubclass(kind, type):
+            if not _is_users(value.__module__):
+                return
+            self._pending += value.__bases__
+        elif kind in (staticmethod, classmethod):
+            self._pending.append(value.__func__)
+        elif is_library(kind.__module__):
+            self._pending.append(getattr(value, "__dict__", {}).get("__wrapped__"))
+            return
+        self._pending.append(kind)
+        namespace = getattr(value, "__dict__", {})
+        self._namespaces.append((namespace, set()))
+        # A new attribute may hide one of the class.
+        if kind is not types.ModuleType and not issubclass(kind, type) and _is_users(kind.__module__):
+            self._watch(namespace.__len__)

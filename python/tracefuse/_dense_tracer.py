@@ -9,6 +9,7 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse import _numpy_functions as functions
+from tracefuse._array_tracer import ArrayTracer
 from tracefuse._errors import UnsupportedError, located
 from tracefuse._tracer import NUMPY_FUNCTIONS, TypeTracer, apply_ufunc, call_mapped
 
@@ -25,13 +26,13 @@ def missing_attribute(owner: str, name: str) -> MissingAttributeError:
     )
 
 
-class DenseTracer(TypeTracer, kind=_core.Kind.numpy):
+class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
     __slots__ = ()
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         """Makes `isinstance(x, np.ndarray)` take the branch that it takes eagerly."""
-        return np.ndarray if self.ndim else self.dtype.type
+        return self.dtype.type if self._is_scalar else np.ndarray
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -40,11 +41,8 @@ class DenseTracer(TypeTracer, kind=_core.Kind.numpy):
     shape = property(functions.shape)
     ndim = property(functions.ndim)
     size = property(functions.size)
+    real = property(functions.real)
     T = property(functions.transpose)
-
-    @property
-    def real(self) -> TypeTracer:
-        return self
 
     def reshape(self, *shape: Any, order: str = "C") -> TypeTracer:
         return functions.reshape(self, shape[0] if len(shape) == 1 else shape, order)
@@ -60,7 +58,8 @@ class DenseTracer(TypeTracer, kind=_core.Kind.numpy):
 
     def _operate(self, name: str, *operands: Any) -> Any:
         # For arrays, NumPy's `**` takes this shortcut, which changes the dtype of booleans.
-        if name == "power" and operands[0] is self and self.ndim and type(operands[1]) is int and operands[1] == 2:
+        is_bool_power = name == "power" and operands[0] is self and not self._is_scalar and self.dtype == bool
+        if is_bool_power and isinstance(operands[1], int) and operands[1] == 2:
             return apply_ufunc("square", (self,))
         return apply_ufunc(name, operands)
 

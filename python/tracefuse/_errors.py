@@ -1,12 +1,22 @@
 """The errors of tracefuse, and the user's line that they name."""
 
+import contextlib
+import contextvars
 import inspect
+from collections.abc import Iterator
 
 from numpy.exceptions import AxisError
+
+_refusals: contextvars.ContextVar[list[Exception] | None] = contextvars.ContextVar("refusals", default=None)
 
 
 class UnsupportedError(TypeError):
     """Valid array code that tracefuse does not compile."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        if (refusals := _refusals.get()) is not None:
+            refusals.append(self)
 
 
 class GuardError(ValueError):
@@ -31,6 +41,19 @@ BY_KIND = (
 )
 
 _LIBRARIES = frozenset({"tracefuse", "numpy", "awkward"})
+
+
+@contextlib.contextmanager
+def refusals_cannot_be_caught() -> Iterator[None]:
+    """A function that catches a refusal takes a path that it would not take eagerly, so the refusal is raised again."""
+    refusals: list[Exception] = []
+    token = _refusals.set(refusals)
+    try:
+        yield
+    finally:
+        _refusals.reset(token)
+    if refusals:
+        raise refusals[0]
 
 
 def is_library(module: object) -> bool:

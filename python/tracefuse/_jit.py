@@ -12,6 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 from tracefuse import _nesting
 from tracefuse._arguments import signature_of
 from tracefuse._captures import Captures
+from tracefuse._errors import UnsupportedError
 from tracefuse._program import Program
 from tracefuse._trace import record
 from tracefuse._tracer import TypeTracer
@@ -115,18 +116,25 @@ def _run_first(programs: tuple[Program, ...], call: _Call) -> Any:
 
 @overload
 def jit(
-    function: Callable[_Parameters, _Result], /, *, backend: str | None = None, fast_math: bool = False
+    function: Callable[_Parameters, _Result],
+    /,
+    *,
+    backend: str | None = None,
+    fast_math: bool = False,
+    partial: bool = False,
 ) -> Jitted[_Parameters, _Result]: ...
 @overload
 def jit(
-    *, backend: str | None = None, fast_math: bool = False
+    *, backend: str | None = None, fast_math: bool = False, partial: bool = False
 ) -> Callable[[Callable[_Parameters, _Result]], Jitted[_Parameters, _Result]]: ...
-def jit(function: Any = None, /, *, backend: str | None = None, fast_math: bool = False) -> Any:
+def jit(function: Any = None, /, *, backend: str | None = None, fast_math: bool = False, partial: bool = False) -> Any:
     """Compiles an unmodified NumPy or Awkward function on its first call.
 
     `backend` pins every node to "cpu" or "reference". `fast_math` allows fused multiply-add, and division by way
     of a reciprocal, which change the last bits of results.
     """
+    if partial:
+        raise UnsupportedError("partial=True is not available; split the function where Python needs array data")
     if function is None:
         return functools.partial(jit, backend=backend, fast_math=fast_math)
     return Jitted(function, backend, fast_math)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tracefuse import _core
+from tracefuse._array_tracer import ArrayTracer
 from tracefuse._errors import located, unsupported
 from tracefuse._tracer import (
     NUMPY_FUNCTIONS,
@@ -105,7 +106,7 @@ def where(condition: object, /, *choices: object) -> TypeTracer:
     if len(choices) != 2:
         raise unsupported("where with only a condition", "index with the boolean mask itself")
     member = first_tracer([*choices, condition])
-    return member._wrap(_core.where(to_operands(member, [condition, *choices])))
+    return member._wrap_array(_core.where(to_operands(member, [condition, *choices])))
 
 
 @_maps(np.clip)
@@ -136,7 +137,15 @@ def round(a: TypeTracer, decimals: Any = 0, out: Any = None) -> TypeTracer:
 @_maps(np.astype)
 def astype(x: TypeTracer, dtype: Any, /, *, copy: bool = True) -> TypeTracer:
     name = dtype_name(dtype)
-    return x if not copy and name == x._handle.dtype else x._wrap(_core.astype(x._handle, name))
+    if not copy and name == x._handle.dtype:
+        return x
+    converted = _core.astype(x._handle, name)
+    return x._wrap(converted) if x._is_scalar else x._wrap_array(converted)
+
+
+@_maps(np.real)
+def real(val: TypeTracer) -> TypeTracer:
+    return val
 
 
 @_maps(np.copy)
@@ -164,7 +173,7 @@ def size(a: TypeTracer, axis: Any = None) -> Any:
 @_maps(np.reshape)
 def reshape(a: TypeTracer, /, shape: Any, order: str = "C") -> TypeTracer:
     refuse_options("reshape", order=None if order == "C" else order)
-    return a._wrap(_core.reshape(a._handle, [to_size(each) for each in _sequence(shape)]))
+    return a._wrap_array(_core.reshape(a._handle, [to_size(each) for each in _sequence(shape)]))
 
 
 @_maps(np.ravel)
@@ -174,7 +183,7 @@ def ravel(a: TypeTracer, order: str = "C") -> TypeTracer:
 
 @_maps(np.transpose)
 def transpose(a: TypeTracer, axes: Any = None) -> TypeTracer:
-    return a._wrap(_core.transpose(a._handle, _axes(axes)))
+    return a._wrap_array(_core.transpose(a._handle, _axes(axes)))
 
 
 @_maps(np.swapaxes)
@@ -195,7 +204,7 @@ def moveaxis(a: TypeTracer, source: Any, destination: Any) -> TypeTracer:
 
 
 @_maps(np.expand_dims)
-def expand_dims(a: TypeTracer, axis: Any) -> TypeTracer:
+def expand_dims(a: ArrayTracer, axis: Any) -> TypeTracer:
     axes = _axes(axis) or []
     rank = ndim(a) + len(axes)
     added = normalize_axis_tuple(axes, rank)
@@ -213,14 +222,14 @@ def squeeze(a: TypeTracer, axis: Any = None) -> TypeTracer:
 
 
 @_maps(np.flip)
-def flip(m: TypeTracer, axis: Any = None) -> TypeTracer:
+def flip(m: ArrayTracer, axis: Any = None) -> TypeTracer:
     chosen = range(ndim(m)) if axis is None else normalize_axis_tuple(_axes(axis) or [], ndim(m))
     return m[tuple(slice(None, None, -1 if each in chosen else 1) for each in range(ndim(m)))]
 
 
 @_maps(np.broadcast_to)
 def broadcast_to(array: TypeTracer, shape: Any) -> TypeTracer:
-    return array._wrap(_core.broadcast_to(array._handle, [to_size(each) for each in _sequence(shape)]))
+    return array._wrap_array(_core.broadcast_to(array._handle, [to_size(each) for each in _sequence(shape)]))
 
 
 @_maps(np.full_like)

@@ -7,11 +7,13 @@ sends the call to a trace in which Python itself does that step.
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
 
 from tracefuse import _core
+from tracefuse._errors import is_library
 from tracefuse._tracer import OPERATORS, TypeTracer, apply_ufunc, size_to_number
 
 _COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
@@ -43,6 +45,8 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
             if type(each) is not ScalarTracer
         ):
             return apply_ufunc(name, operands)
+        if all(isinstance(each, bool) for each in operands) and name in ("bitwise_and", "bitwise_or", "bitwise_xor"):
+            return _decided(apply_ufunc(name, operands))
         if all(_is_ordinary_number(each) for each in operands):
             if (size := _size_arithmetic(name, operands)) is not None:
                 return size_to_number(self, size)
@@ -65,6 +69,12 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
     def __hash__(self) -> int:
         return hash(self._value("hash"))
 
+    def __repr__(self) -> str:
+        # Awkward describes its arguments in case it fails, which is no reason for a guard.
+        if is_library(sys._getframe(1).f_globals.get("__name__")) or not _core.has_example_value(self._handle):
+            return super().__repr__()
+        return repr(self._value("repr"))
+
     def __str__(self) -> str:
         return str(self._value("str"))
 
@@ -85,7 +95,9 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
 
 
 def _is_ordinary_number(value: Any) -> bool:
-    return type(value) in (ScalarTracer, float) or (type(value) in (int, bool) and abs(value) < _LARGEST_INTEGER)
+    if type(value) is ScalarTracer:
+        return not isinstance(value, bool)
+    return type(value) is float or (type(value) in (int, bool) and abs(value) < _LARGEST_INTEGER)
 
 
 def _size_arithmetic(name: str, operands: tuple[Any, ...]) -> _core.Size | None:
@@ -104,10 +116,9 @@ def _size_arithmetic(name: str, operands: tuple[Any, ...]) -> _core.Size | None:
 
 def _decided(condition: TypeTracer) -> Any:
     """A guarded bool where the example tells, and otherwise the traced condition."""
-    try:
+    if _core.has_example_value(condition._handle):
         return condition._value("comparison")
-    except TypeError:
-        return condition
+    return condition._wrap(_core.as_python_scalar(condition._handle))
 
 
 def _holds(name: str, *operands: object) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 # These register the classes of tracers.
 from tracefuse import _awkward_tracer, _core, _dense_tracer, _nesting, _scalar_tracer  # noqa: F401
 from tracefuse._arguments import signature_of, to_core
-from tracefuse._errors import UnsupportedError, user_line
+from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, user_line
 from tracefuse._program import Graph
 from tracefuse._tracer import TypeTracer, to_handle, wrap
 
@@ -33,15 +33,29 @@ def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
     return [names[position] if position < len(names) else f"arg{position}" for position in range(count)]
 
 
+def _identities(value: object) -> _nesting.Tree:
+    return _nesting.flatten(value, lambda leaf: ("array", id(leaf), ()))
+
+
+def _with_plain_keys(tree: _nesting.Tree) -> _nesting.Tree:
+    tag, detail, children = tree
+    if tag == "key" and isinstance(detail[1], TypeTracer):
+        detail = _nesting.static(detail[1]._value("key"))[1]
+    return tag, detail, tuple(map(_with_plain_keys, children))
+
+
 def record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, strings_are_types: bool
 ) -> Graph:
     inputs: list[object] = []
+    arrays: list[int] = []
 
     def classify(value: Any) -> _nesting.Tree:
         if strings_are_types and isinstance(value, str | _core.Type):
             inputs.append(_core.Type(value) if isinstance(value, str) else value)
         elif (signature := signature_of(value)) is not None:
+            if isinstance(value, np.ndarray):
+                arrays.append(len(inputs))
             inputs.append(to_core(value, signature, "", frozenset()))
         else:
             return _nesting.static(value)
@@ -52,9 +66,19 @@ def record(
     leaf_names = [leaf for name, tree in zip(names, trees, strict=True) for leaf in _nesting.leaf_names(tree, name)]
     recording = _core.Trace(list(zip(leaf_names, inputs, strict=True)), user_line)
 
-    tracers = (wrap(recording, handle) for handle in recording.inputs)
-    values = [_nesting.unflatten(tree, tracers) for tree in trees]
-    result = function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
+    tracers = [wrap(recording, handle) for handle in recording.inputs]
+    for position in arrays:
+        tracers[position]._is_scalar = False
+    remaining = iter(tracers)
+    values = [_nesting.unflatten(tree, remaining) for tree in trees]
+    before = [_identities(value) for value in values]
+    with refusals_cannot_be_caught():
+        result = function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
+    for name, value, identities in zip(names, values, before, strict=True):
+        if _identities(value) != identities:
+            raise UnsupportedError(
+                f"the function changes its argument {name}, which is not compiled; return the new values"
+            )
 
     outputs: list[_core.Tracer] = []
 
@@ -69,6 +93,6 @@ def record(
         outputs.append(to_handle(recording, value))
         return _nesting.LEAF
 
-    returns = _nesting.flatten(result, classify_result)
+    returns = _with_plain_keys(_nesting.flatten(result, classify_result))
     arguments = "call", None, tuple(("parameter", name, (tree,)) for name, tree in zip(names, trees, strict=True))
     return Graph(recording.finish(outputs, _nesting.to_text(arguments), _nesting.to_text(returns)), returns)

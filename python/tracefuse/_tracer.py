@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from tracefuse import _core
-from tracefuse._errors import located, unsupported
+from tracefuse._errors import unsupported
 
 # Filled by the modules that map each library's signatures.
 NUMPY_FUNCTIONS: dict[object, Callable[..., Any]] = {}
@@ -22,9 +22,7 @@ DTYPES = frozenset(
 )
 
 _UFUNCS = {getattr(np, name): name for name in _core.ufunc_names()}
-_NO_WRITES = "assign the result to a name instead, as in `x = x + y` or `x = np.where(mask, y, x)`"
-# Each row of a Python loop adds its own nodes to the graph.
-_MOST_ITERATED_ROWS = 1024
+NO_WRITES = "assign the result to a name instead, as in `x = x + y` or `x = np.where(mask, y, x)`"
 # No array is this long, and sums of such bounds cannot overflow.
 _FARTHEST_POSITION = 2**60
 
@@ -32,15 +30,18 @@ _FARTHEST_POSITION = 2**60
 class TypeTracer:
     """An array with a type and no data. What is done to it is recorded in its trace."""
 
-    __slots__ = ("_handle", "_trace")
+    __slots__ = ("_handle", "_is_scalar", "_trace")
     _by_kind: ClassVar[dict[_core.Kind, Callable[[_core.Trace, _core.Tracer], TypeTracer]]] = {}
 
     def __init__(self, trace: _core.Trace, handle: _core.Tracer) -> None:
         self._trace = trace
         self._handle = handle
+        # As opposed to an array, which may have no dimensions too, but can be written to.
+        self._is_scalar = handle.ndim == 0
 
-    def __init_subclass__(cls, kind: _core.Kind) -> None:
-        TypeTracer._by_kind[kind] = cls
+    def __init_subclass__(cls, kind: _core.Kind | None = None) -> None:
+        if kind is not None:
+            TypeTracer._by_kind[kind] = cls
 
     @property
     def type(self) -> _core.Type:
@@ -51,6 +52,11 @@ class TypeTracer:
 
     def _wrap(self, handle: _core.Tracer) -> TypeTracer:
         return wrap(self._trace, handle)
+
+    def _wrap_array(self, handle: _core.Tracer) -> TypeTracer:
+        array = wrap(self._trace, handle)
+        array._is_scalar = False
+        return array
 
     def _value(self, purpose: str) -> Any:
         return _core.guarded_value(self._handle, purpose)
@@ -78,24 +84,6 @@ class TypeTracer:
     def __index__(self) -> int:
         return operator.index(self._value("index"))
 
-    def __len__(self) -> int:
-        if self._handle.ndim == 0:
-            raise TypeError(located("len", "a single number has no length"))
-        return operator.index(self._length(0))
-
-    def __iter__(self) -> Iterator[TypeTracer]:
-        rows = len(self)
-        if rows > _MOST_ITERATED_ROWS:
-            raise unsupported(f"a Python loop over {rows} rows", "use an operation on the whole array")
-        return (self[row] for row in range(rows))
-
-    def __getitem__(self, key: object) -> TypeTracer:
-        items = key if type(key) is tuple else (key,)
-        return self._wrap(self._handle.index([_to_key(self, item) for item in items]))
-
-    def __setitem__(self, key: object, value: object) -> NoReturn:
-        raise unsupported("item assignment", _NO_WRITES)
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         raise unsupported(
             "converting a traced array to a NumPy array (np.asarray, np.array, or indexing an untraced array by it)",
@@ -104,7 +92,7 @@ class TypeTracer:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Any:
         if options.get("out") is not None:
-            raise unsupported(f"{ufunc.__name__} with out=, or in place", _NO_WRITES)
+            raise unsupported(f"{ufunc.__name__} with out=, or in place", NO_WRITES)
         if method != "__call__":
             raise unsupported(f"{ufunc.__name__}.{method}")
         if options:
@@ -141,9 +129,9 @@ class TypeTracer:
 def _define_operators() -> None:
     def method(name: str, *, reflected: bool = False, in_place: str | None = None) -> Callable[..., Any]:
         def operate(self: TypeTracer, *other: object) -> Any:
-            # A single number is immutable, so `total += x` only rebinds the name.
-            if in_place and self._handle.ndim > 0:
-                raise unsupported(f"`{in_place}=` on an array", _NO_WRITES)
+            # A scalar is immutable, so `total += x` only rebinds the name.
+            if in_place and not self._is_scalar:
+                raise unsupported(f"`{in_place}=` on an array", NO_WRITES)
             return self._operate(name, *other, self) if reflected else self._operate(name, self, *other)
 
         return operate
@@ -203,7 +191,11 @@ def size_to_number(member: TypeTracer, size: _core.Size) -> Any:
 def to_size(number: Any) -> _core.Size:
     """Keeps a size symbolic, and guards the value of any other traced integer."""
     size = number._size() if isinstance(number, TypeTracer) else None
-    return size or _core.Size(max(-_FARTHEST_POSITION, min(operator.index(number), _FARTHEST_POSITION)))
+    return size or _core.Size(to_position(number))
+
+
+def to_position(number: Any) -> int:
+    return max(-_FARTHEST_POSITION, min(operator.index(number), _FARTHEST_POSITION))
 
 
 def dtype_name(dtype: Any) -> str:
@@ -226,6 +218,8 @@ def to_handle(trace: _core.Trace, value: object) -> _core.Tracer:
         return value._handle
     if type(value) in (bool, int, float):
         return trace.constant(value)
+    if value is None or isinstance(value, complex | str):
+        raise unsupported(f"{value!r} as an operand")
     if type(value) not in (np.ndarray, np.memmap, list, tuple, range) and not isinstance(
         value, np.generic | int | float
     ):
@@ -270,19 +264,4 @@ def refuse_options(name: str, **options: object) -> None:
     """Raises for each option that is not None."""
     for option, value in options.items():
         if value is not None:
-            raise unsupported(f"{name} with {option}=", _NO_WRITES if option == "out" else "leave that option out")
-
-
-def _to_key(array: TypeTracer, item: Any) -> object:
-    if isinstance(item, TypeTracer):
-        is_position = item._handle.ndim == 0 and item._handle.dtype != "bool"
-        return to_size(item) if is_position else item._handle
-    if item is None or item is Ellipsis or isinstance(item, str):
-        return item
-    if isinstance(item, slice):
-        start, stop = (None if bound is None else to_size(bound) for bound in (item.start, item.stop))
-        step = 1 if item.step is None else operator.index(item.step)
-        return _core.Slice(start, stop, max(-_FARTHEST_POSITION, min(step, _FARTHEST_POSITION)))
-    if isinstance(item, int | np.integer) and not isinstance(item, bool):
-        return to_size(item)
-    return to_handle(array._trace, item)
+            raise unsupported(f"{name} with {option}=", NO_WRITES if option == "out" else "leave that option out")

@@ -123,8 +123,12 @@ class Generator {
     const auto outer = offsets(rows);
     const std::int64_t items = outer.back();
     const auto inner = offsets(items);
+    const int width = between(0, 3);
+    const Array regular(numbers(
+        pick(dtypes), one_in(2) ? std::vector<std::int64_t>{rows, width} : std::vector<std::int64_t>{rows, width, 1}));
     return {lists(outer, Array::record({{"x", column(items)}, {"y", column(items)}})), lists(outer, column(items)),
-            column(rows), lists(outer, lists(inner, column(inner.back())))};
+            column(rows), lists(outer, lists(inner, column(inner.back()))),
+            one_in(2) ? regular : lists(outer, Array(numbers(pick(dtypes), {items, width})))};
   }
 
   Axes axes_of(const TypeTracer& x) {
@@ -147,7 +151,8 @@ class Generator {
   }
 
   TypeTracer dense_step(const TypeTracer& x) {
-    switch (between(0, 7)) {
+    switch (between(0, 8)) {
+      case 8: return reshape(one_in(2) ? transpose(x) : x[{ellipsis, any_slice()}], {-1})[any_slice()];
       case 0: return transpose(x);
       case 1: return x[any_slice()];
       case 2: return x[{ellipsis, any_slice()}];

@@ -23,6 +23,7 @@ def eagerly(function, *args):
 
 def assert_numbers(got, expected, ulps, zero_signs):
     assert (got.dtype, got.shape) == (expected.dtype.newbyteorder("="), expected.shape)
+    assert got.dtype.type is np.dtype(expected.dtype.name).type
     if expected.dtype.kind == "f" and ulps:
         limits = np.finfo(expected.dtype)
         np.testing.assert_allclose(got, expected, rtol=ulps * limits.eps, atol=ulps * limits.smallest_subnormal)

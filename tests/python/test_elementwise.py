@@ -57,6 +57,10 @@ def test_scalars_promote_alike_as_literals_and_as_arguments(same, text, scalar):
         same(lambda x: function(x, scalar), edge_values(dtype))
 
 
+def test_the_square_of_booleans_is_int8_for_a_run_time_exponent_too(same):
+    same(lambda x, p: x**p, edge_values("bool"), 2)
+
+
 @pytest.mark.parametrize("source", DTYPES)
 def test_casts_give_numpys_values(same, source):
     values = edge_values(source)
@@ -68,6 +72,16 @@ def test_casts_give_numpys_values(same, source):
 def test_large_floats_convert_to_wide_integers(same):
     same(lambda x: x.astype("uint64"), np.array([2.0**63, 1.8e19, 2.0**53]))
     same(lambda x: x.astype("int64"), np.array([-(2.0**63), 9e18, -1e10]))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+@pytest.mark.parametrize("bits", [20, 52, 53, 62])
+def test_integer_division_is_exact_beside_a_multiple(same, dtype, bits):
+    random = np.random.default_rng(0)
+    divisor = (2 ** random.uniform(0, bits - 1, 3000)).astype(dtype)
+    multiple = (2**bits - 2) // divisor * divisor
+    for dividend in (multiple - 1, multiple, multiple + 1, -multiple):
+        same(np.divmod, dividend, divisor)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)

@@ -38,7 +38,7 @@ def test_nested_arguments_results_and_keywords(options):
         (lambda x, s: x * s + s * s / 2, lambda n: np.arange(n * 997.0)),
         (lambda x, s: (x * s).sum(axis=1) / x.shape[1], lambda n: np.ones((5000, n + 1))),
         (lambda x, s: x[1:][x[:-1] > s] if s >= 0 else -x, lambda n: np.arange(n + 3)),
-        (lambda x, s: ak.sum(x * s, axis=1), lambda n: ak.unflatten(np.ones(2 * n), np.full(n, 2))),
+        (lambda x, s: ak.sum(ak.where(x > s, s, x * s), axis=1), lambda n: ak.unflatten(np.ones(2 * n), np.full(n, 2))),
     ],
 )
 def test_a_hundred_calls_compile_at_most_three_programs(function, make):
@@ -72,6 +72,7 @@ def test_only_a_new_outcome_of_a_guard_traces_again():
         "(f'{k:03}', round(s), k << 2, max(k, 2), k is None, k == 'a')",
         "x.astype('float32') * np.float32(s) + np.sqrt(abs(k))",
         "np.zeros(x.shape) + x",
+        "{x.shape[0]: hasattr(s, '__len__'), f'{x.shape}': x}",
     ],
 )
 def test_python_scalars_behave_as_in_python(text):
@@ -109,6 +110,53 @@ def test_a_changed_capture_is_never_stale(monkeypatch):
     before = count("traces")
     compiled(X)
     assert count("traces") == before
+
+
+def test_captures_are_followed_through_objects_and_methods(monkeypatch):
+    class Model:
+        offset = 1.0
+
+        def __init__(self):
+            self.limits = Pair(np.zeros(4), collections.OrderedDict(top=9.0))
+
+        def predict(self, x):
+            return np.clip(x * SCALE + self.offset, self.limits.low, self.limits.high["top"])
+
+    model = Model()
+    compiled = tracefuse.jit(model.predict)
+    for change in [
+        lambda: None,
+        lambda: monkeypatch.setitem(globals(), "SCALE", 0.5),
+        lambda: setattr(Model, "offset", 2.0),
+        lambda: setattr(model, "offset", 2.5),
+        lambda: model.limits.low.fill(3),
+        lambda: model.limits.high.update(top=4.0),
+    ]:
+        change()
+        assert_same(compiled(X), model.predict(X))
+
+
+def test_a_scalar_is_rebound_but_no_write_is_dropped():
+    def accumulate(x, total):
+        total += x.sum()
+        return total
+
+    assert_same(tracefuse.jit(accumulate)(X, np.float64(1)), accumulate(X, np.float64(1)))
+    with pytest.raises(tracefuse.UnsupportedError, match=r"`\+=` on an array"):
+        tracefuse.jit(accumulate)(X, np.array(1.0))
+    with pytest.raises(tracefuse.UnsupportedError, match="changes its argument results"):
+        tracefuse.jit(lambda x, results: results.append(x * 2))(X, [])
+
+
+def test_a_refusal_that_the_function_catches_is_still_raised():
+    def sort_if_possible(x):
+        try:
+            return np.sort(x)
+        except TypeError:
+            return x
+
+    with pytest.raises(tracefuse.UnsupportedError, match=r"numpy\.sort"):
+        tracefuse.jit(sort_if_possible)(X)
 
 
 def test_jit_functions_nest():

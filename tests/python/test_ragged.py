@@ -15,6 +15,7 @@ ARRAYS = {
     "flat": ak.Array([1.5, 2, -3]),
     "maybe": ak.Array([1, None, 3]),
     "grid": ak.Array(np.arange(6).reshape(3, 2)),
+    "rows": ak.to_regular(ak.Array([[[1, 2], []], [[3], [0]]])),
     "dense": np.array([10, 20, 30]),
     "points": ak.zip({"x": [[1, 2, 3], [], [4, 5]], "size": [[1.5, 0, 2], [], [3, -1]]}, with_name="Point"),
 }
@@ -43,6 +44,8 @@ ak.combinations(deep, 2, axis=2); ak.combinations(flat, 2, axis=0); ak.combinati
 ak.combinations(a[a > 1], 2); a - ak.max(a, axis=1); a - ak.max(a, axis=1, keepdims=True); a - ak.mean(a)
 flat - ak.max(flat); ak.sum(ak.sum(deep, axis=-1), axis=-1); np.sum(a, axis=1); np.max(a, axis=-1); np.mean(a)
 ak.sum(dense); ak.max(a[a > 9]); ak.sum(points, axis=1); ak.var(a, axis=1, ddof=1)
+grid[grid > 0] + ak.num(grid)
+ak.flatten(grid[:, :1, None], axis=2) + flat; rows[rows > 1]
 """
 
 
@@ -160,6 +163,16 @@ def test_a_mask_of_the_wrong_length_is_an_error(backend):
         pick(ARRAYS["a"], np.array([True, False]))
     with pytest.raises(ValueError, match="lists differ in length at row 0"):
         pick(ARRAYS["a"], ARRAYS["short"] > 1)
+
+
+def test_a_mask_of_constants_is_checked_after_a_filter_too(backend):
+    with pytest.raises(ValueError, match=r"getitem: .* 5 and 3 items"):
+        tracefuse.jit(lambda x: x[x > 0][ak.num(x) > 1], backend=backend)(ARRAYS["grid"])
+
+
+def test_where_keeps_a_list_that_is_none(backend):
+    result = tracefuse.jit(lambda x: ak.where(x > 1, x, 0), backend=backend)(ARRAYS["holes"])
+    assert_same(result, ak.Array([[0, None, 3], None, [None, 5]]))
 
 
 def test_strings_cost_nothing_until_they_are_touched():

@@ -59,6 +59,8 @@ class Trace {
   std::vector<TypeTracer> inputs_;
 };
 
+/// Whether `guarded_value` can give a number's value.
+[[nodiscard]] bool has_example_value(const TypeTracer& number);
 /// The value of a number that depends only on example sizes and scalars. The graph is then guarded on it.
 [[nodiscard]] Scalar guarded_value(const Operand& number, std::string_view purpose = "guarded_value");
 

@@ -27,13 +27,15 @@ using SizeSubstitution = std::map<std::string, Size, std::less<>>;
 }  // namespace detail
 
 /// An integer expression of symbols, kept as a canonical polynomial so that equal forms compare equal.
-/// Symbols stand for numbers that are not negative.
 class Size {
  public:
   Size(std::int64_t constant = 0) : constant_(constant) {}
   explicit Size(const detail::Term& term);
 
+  /// A number that is not negative.
   static Size symbol(std::string name);
+  /// Any integer, as in an address.
+  static Size signed_symbol(std::string name);
   static Size min(const Size& a, const Size& b);
   static Size max(const Size& a, const Size& b);
   /// Division by zero gives zero.
@@ -77,6 +79,7 @@ struct Atom {
   std::string text;
   Size left;
   Size right;
+  bool may_be_negative = false;
 };
 
 Size product(std::span<const Size> sizes);

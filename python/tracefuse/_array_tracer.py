@@ -1,0 +1,61 @@
+"""What tracers of NumPy's and Awkward's arrays share: lengths and subscripts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tracefuse import _core
+from tracefuse._errors import located, unsupported
+from tracefuse._tracer import NO_WRITES, TypeTracer, to_handle, to_position, to_size
+
+# Each row of a Python loop adds its own nodes to the graph.
+_MOST_ITERATED_ROWS = 1024
+
+
+class ArrayTracer(TypeTracer):
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        if self._handle.ndim == 0:
+            raise TypeError(located("len", "a single number has no length"))
+        length = self._length(0)
+        if not isinstance(length, TypeTracer):
+            return int(length)
+        if not _core.has_example_value(length._handle):
+            raise unsupported(
+                f"len of {self.type}, whose length is not known yet", "use x.shape[0] or ak.num(x, axis=0)"
+            )
+        return int(length._value("len"))
+
+    def __iter__(self) -> Iterator[TypeTracer]:
+        rows = len(self)
+        if rows > _MOST_ITERATED_ROWS:
+            raise unsupported(f"a Python loop over {rows} rows", "use an operation on the whole array")
+        return (self[row] for row in range(rows))
+
+    def __getitem__(self, key: object) -> TypeTracer:
+        items = key if type(key) is tuple else (key,)
+        picked = self._handle.index([self._to_key(item) for item in items])
+        return self._wrap_array(picked) if any(item is Ellipsis for item in items) else self._wrap(picked)
+
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise unsupported("item assignment", "build new records with ak.zip" if isinstance(key, str) else NO_WRITES)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._value("round")) if digits is None else self._wrap(_core.round(self._handle, digits))
+
+    def _to_key(self, item: Any) -> object:
+        if isinstance(item, TypeTracer):
+            is_position = item._handle.ndim == 0 and item._handle.dtype != "bool"
+            return to_size(item) if is_position else item._handle
+        if item is None or item is Ellipsis or isinstance(item, str):
+            return item
+        if isinstance(item, slice):
+            start, stop = (None if bound is None else to_size(bound) for bound in (item.start, item.stop))
+            return _core.Slice(start, stop, 1 if item.step is None else to_position(item.step))
+        if isinstance(item, int | np.integer) and not isinstance(item, bool):
+            return to_size(item)
+        return to_handle(self._trace, np.zeros(0, int) if type(item) is list and not item else item)
