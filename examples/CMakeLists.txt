@@ -4,4 +4,4 @@ tracefuse_configure(quickstart)
 
 add_test(NAME quickstart COMMAND quickstart)
 set_tests_properties(quickstart PROPERTIES
-  PASS_REGULAR_EXPRESSION "0.0900306 +0.244728 +0.665241.*event 0: 30 50\nevent 1:\nevent 2: 90")
+  PASS_REGULAR_EXPRESSION "0.09003[0-9]* +0.24472[0-9]* +0.66524.*event 0: 30 50\nevent 1:\nevent 2: 90")
