@@ -28,6 +28,7 @@ def passes(build: Path, settings: str, entry: dict[str, str]) -> bool:
     words = entry["command"].split()
     listing = output_of("ninja", "-C", build, "-t", "deps", words[words.index("-o") + 1])
     included = [build / line.strip() for line in listing.splitlines() if line.startswith("    ")]
+    included += Path(entry["file"]).parent.glob(".clang-tidy")
     key = [settings, entry["command"].replace(str(ROOT), ""), *map(digest, included)]
     mark = PASSED / hashlib.sha256("\n".join(key).encode()).hexdigest()
     if included and mark.exists():

@@ -141,7 +141,7 @@ Value where_in_lists(Recorder& recorder, const std::vector<Value>& operands) {
     }
     const Columns& condition = level.operands[0];
     const auto is_none_elsewhere = [&](const Columns& choice) {
-      return choice.is(Form::option) && !(condition.is(Form::option) && condition.node == choice.node);
+      return choice.is(Form::option) && (!condition.is(Form::option) || condition.node != choice.node);
     };
     if (is_none_elsewhere(level.operands[1]) || is_none_elsewhere(level.operands[2])) {
       recorder.fail(ErrorKind::unsupported,

@@ -18,7 +18,7 @@ detail::Tuning tuning_for(std::uint64_t seed) {
   detail::Tuning tuning;
   if (seed % 3 != 0) tuning.block_work = seed % 3 == 1 ? 5 : 60;
 #ifdef __x86_64__
-  if (seed % 5 == 1 && __builtin_cpu_supports("avx2") != 0) tuning.processor = "haswell";
+  if (seed % 5 == 1 && __builtin_cpu_supports("avx2")) tuning.processor = "haswell";
   if (seed % 5 == 2) tuning.processor = "x86-64";
 #endif
   return tuning;
