@@ -13,15 +13,15 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(TBB REQUIRED)
 find_package(StaticLLVM REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
-add_subdirectory(ir)
-add_subdirectory(runtime)
-add_subdirectory(compiler)
+find_library(HIGHWAY_SORT_LIBRARY hwy_contrib REQUIRED)
 
 # One shared library, so that a process has one registry and one LLVM. LLVM's symbols stay hidden,
 # since Numba, JAX and Triton bring their own.
 add_library(tracefuse SHARED)
 add_library(tracefuse::tracefuse ALIAS tracefuse)
+add_subdirectory(ir)
+add_subdirectory(runtime)
+add_subdirectory(compiler)
 target_link_libraries(tracefuse PRIVATE tracefuse_ir tracefuse_runtime tracefuse_compiler ${StaticLLVM_LIBRARIES})
 target_include_directories(tracefuse PUBLIC ir/include runtime/include compiler/include)
 target_compile_features(tracefuse PUBLIC cxx_std_20)

@@ -1,6 +1,6 @@
 # The text that generated CUDA starts with.
 set(prelude_files ../runtime/include/tracefuse/runtime/kernel_abi.h cuda/prelude/arithmetic.cuh cuda/prelude/group.cuh
-                  cuda/prelude/tasks.cuh)
+                  cuda/prelude/tasks.cuh cuda/prelude/product.cuh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude_files})
 set(PRELUDE "")
 foreach(file IN LISTS prelude_files)
@@ -28,6 +28,7 @@ tracefuse_add_layer(tracefuse_compiler
   lower/context.cpp
   lower/dense_stage.cpp
   lower/expressions.cpp
+  lower/float16.cpp
   lower/list_formulas.cpp
   lower/list_reduction.cpp
   lower/list_sort.cpp
@@ -36,6 +37,7 @@ tracefuse_add_layer(tracefuse_compiler
   lower/merge.cpp
   lower/ragged_stage.cpp
   lower/scattered_reduction.cpp
+  lower/share_kernels.cpp
   lower/transposing_stage.cpp
   passes/common_subexpressions.cpp
   passes/dead_code.cpp
@@ -44,13 +46,16 @@ tracefuse_add_layer(tracefuse_compiler
   passes/indices.cpp
   passes/locality.cpp
   passes/optimize.cpp
+  passes/overwrites.cpp
   passes/plan_buffers.cpp
   passes/rewriter.cpp
   passes/schedule.cpp
   passes/settle_sizes.cpp
   passes/simplify.cpp
   passes/stored_nodes.cpp
+  passes/updates.cpp
   place/choices.cpp
+  place/last_uses.cpp
   place/nplikes.cpp
   place/placement.cpp
   place/report.cpp
@@ -58,14 +63,23 @@ tracefuse_add_layer(tracefuse_compiler
   program/program.cpp
   program/variant.cpp
   trace/broadcasting.cpp
+  trace/calculus.cpp
   trace/combinatorics.cpp
+  trace/complex.cpp
+  trace/complex_math.cpp
+  trace/contraction.cpp
+  trace/control.cpp
+  trace/creation.cpp
+  trace/dense.cpp
   trace/elementwise.cpp
   trace/groups.cpp
   trace/histogram.cpp
   trace/indexing.cpp
   trace/layouts.cpp
+  trace/linalg.cpp
   trace/list_indexing.cpp
   trace/lists.cpp
+  trace/manipulation.cpp
   trace/merging.cpp
   trace/missing.cpp
   trace/opaque.cpp
@@ -75,12 +89,16 @@ tracefuse_add_layer(tracefuse_compiler
   trace/recorder.cpp
   trace/records.cpp
   trace/reducers.cpp
+  trace/searching.cpp
   trace/shapes.cpp
+  trace/statistics.cpp
   trace/structure.cpp
   trace/trace.cpp
   trace/transfers.cpp
+  trace/ufunc_methods.cpp
   trace/ufuncs.cpp
   trace/value.cpp
+  trace/writes.cpp
 )
 target_link_libraries(tracefuse_compiler PUBLIC tracefuse_ir tracefuse_runtime PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(tracefuse_compiler SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")

@@ -9,6 +9,7 @@ tracefuse_add_layer(tracefuse_ir
   src/op.cpp
   src/scalar.cpp
   src/scanner.cpp
+  src/scopes.cpp
   src/size.cpp
   src/text_parser.cpp
   src/text_printer.cpp

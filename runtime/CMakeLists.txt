@@ -5,24 +5,51 @@ tracefuse_add_layer(tracefuse_runtime
   src/blocks.cpp
   src/buffer.cpp
   src/builder.cpp
+  src/copy.cpp
+  src/cuda/blas.cpp
   src/cuda/cuda.cpp
   src/cuda/driver.cpp
   src/cuda/geometry.cpp
   src/cuda/gpu.cpp
   src/cuda/grid_executable.cpp
   src/cuda/grid_run.cpp
+  src/cuda/libraries.cpp
+  src/cuda/matmul.cpp
   src/execution.cpp
   src/frame.cpp
   src/joiner.cpp
   src/memory_pool.cpp
   src/pipeline.cpp
+  src/plan_buffers.cpp
   src/reference/dense.cpp
   src/reference/nplike.cpp
   src/reference/ragged.cpp
   src/registry.cpp
+  src/routines/matmul.cpp
+  src/routines/sort.cpp
   src/scratch.cpp
   src/stats.cpp
   src/threads.cpp
   src/transfer.cpp
+  src/views.cpp
 )
-target_link_libraries(tracefuse_runtime PUBLIC tracefuse_ir PRIVATE Eigen3::Eigen TBB::tbb ${CMAKE_DL_LIBS})
+target_link_libraries(tracefuse_runtime PUBLIC tracefuse_ir PRIVATE Eigen3::Eigen TBB::tbb ${HIGHWAY_SORT_LIBRARY}
+                      ${CMAKE_DL_LIBS})
+
+# The library is built for any processor, so Eigen's product gets a build for each instruction set.
+function(add_tile_product instruction_set)
+  set(target tracefuse_product_${instruction_set})
+  tracefuse_add_layer(${target} src/routines/tile_product.cpp)
+  target_link_libraries(${target} PRIVATE Eigen3::Eigen)
+  target_compile_definitions(${target} PRIVATE TRACEFUSE_INSTRUCTION_SET=${instruction_set}
+                             Eigen=Eigen_${instruction_set})
+  target_compile_options(${target} PRIVATE ${ARGN})
+  target_sources(tracefuse PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+add_tile_product(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_tile_product(avx2 -mavx2 -mfma)
+  # GCC 12 warns inside its own AVX-512 header.
+  add_tile_product(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -Wno-uninitialized)
+endif()

@@ -37,6 +37,10 @@ llvm::Constant* Arithmetic::constant(const Scalar& value) const {
 
 Value* Arithmetic::apply(Op op, DType dtype, std::span<Value* const> operands, Value* active) {
   if (op == Op::where) return ir_.CreateSelect(operands[0], operands[1], operands[2]);
+  if (op == Op::copy) return operands[0];
+  if (op == Op::reinterpret)
+    return ir_.CreateBitCast(operands[0], operands[0]->getType()->getWithNewType(type(reinterpreted_dtype(dtype))));
+  if (op == Op::fma) return ir_.CreateIntrinsic(operands[0]->getType(), intrinsic::fma, {operands[0], operands[1], operands[2]});
   if (!is_float(dtype)) return on_integers(op, is_signed(dtype), operands.front(), operands.back());
   return has(op, property::libm) ? call_math(op, operands, active) : on_floats(op, operands.front(), operands.back());
 }
@@ -52,8 +56,6 @@ Value* Arithmetic::on_floats(Op op, Value* a, Value* b) {
     case Op::multiply: return ir_.CreateFMul(a, b);
     case Op::divide: return ir_.CreateFDiv(a, b);
     case Op::fmod: return remainder(a, b);
-    case Op::reinterpret:
-      return ir_.CreateBitCast(a, a->getType()->getWithNewType(ir_.getIntNTy(a->getType()->getScalarSizeInBits())));
     case Op::negative: return ir_.CreateFNeg(a);
     case Op::absolute: return ir_.CreateUnaryIntrinsic(intrinsic::fabs, a);
     case Op::minimum: return extreme(ir_.CreateFCmpOLT(a, b), a);

@@ -58,7 +58,7 @@ class KernelEmitter {
     const std::vector<loop::Value>& operands = instruction.operands;
     switch (instruction.code) {
       case Code::constant: return arithmetic_.constant(instruction.literal);
-      case Code::word: return ir_.CreateLoad(ir_.getInt64Ty(), word(instruction.number));
+      case Code::word: return ir_.CreateLoad(stored_type(instruction), word(instruction.number));
       case Code::report: return ir_.CreateStore(values_[operands[0]], word(instruction.number));
       case Code::lane: return lane_numbers<std::uint64_t>();
       case Code::compute: return compute(instruction);

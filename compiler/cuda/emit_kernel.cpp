@@ -35,7 +35,7 @@ std::string literal(const Scalar& value) {
 
 // An op on floats alone is the function of the same name in CUDA's library.
 std::string function_name(Op op, DType dtype) {
-  constexpr std::array in_prelude{Op::reinterpret, Op::fmin, Op::fmax, Op::hypot};
+  constexpr std::array in_prelude{Op::fmin, Op::fmax, Op::hypot};
   if (info(op).domain != Domain::floats || std::ranges::count(in_prelude, op) > 0)
     return fmt::format("op::{}", info(op).name);
   return fmt::format("{}{}", info(op).name, dtype == DType::float32 ? "f" : "");
@@ -80,7 +80,7 @@ class Emitter {
     ensure(!memory.counts_bytes && !memory.is_swapped, "items on a GPU are aligned and in native byte order");
     const std::string type = stored_type(memory.dtype);
     const bool is_written = std::ranges::any_of(kernel_.instructions, [&](const Instruction& each) {
-      return each.code == Code::store && each.number == number;
+      return (each.code == Code::store || each.code == Code::combine) && each.number == number;
     });
     const int position = (memory.is_scratch ? arguments_.slots : arguments_.pointers) + memory.number;
     if (memory.by_value) line("const auto m{} = by_value<{}>(values[{}]);", number, type, position);
@@ -107,7 +107,7 @@ class Emitter {
       case Code::word:
         define(self, instruction.number < first_parameter_
                          ? fmt::format("words[{}]", instruction.number)
-                         : fmt::format("values[{}]", instruction.number - first_parameter_));
+                         : fmt::format("by_value<{}>(values[{}])", to_string(instruction.dtype), instruction.number - first_parameter_));
         break;
       case Code::report: line("words[{}] = v{};", instruction.number, operands[0]); break;
       case Code::lane: define(self, "lane(i)"); break;
@@ -179,7 +179,7 @@ class Emitter {
   // The order of integer additions makes no difference, so they need no turns.
   void combine(const Instruction& access) {
     const std::vector<Value>& operands = access.operands;
-    const std::string arguments = fmt::format("m{} + v{}, {}, {}, {}", access.number, operands[0], lanes(operands[1]),
+    const std::string arguments = fmt::format("m{} + v{}, {}, as<{}>({}), {}", access.number, operands[0], lanes(operands[1]), stored_type(access.dtype),
                                               lanes(operands[2]), on_and(operands[3]));
     if (access.op == Op::add && is_integer(access.dtype)) line("add_at({});", arguments);
     else line("combine_at({}, {});", arguments, lambda(access.op, access.dtype));
@@ -262,13 +262,18 @@ class Emitter {
 
 }  // namespace
 
-std::string stored_type(DType dtype) { return std::string(to_string(dtype == DType::bool_ ? DType::uint8 : dtype)); }
+std::string stored_type(DType dtype) {
+  if (dtype == DType::float16) dtype = DType::uint16;
+  return std::string(to_string(dtype == DType::bool_ ? DType::uint8 : component_dtype(dtype)));
+}
 
 int items_per_thread(const loop::Kernel& kernel) {
   int widest = 0;
   for (const Instruction& each : kernel.instructions) {
     // Searches diverge, and a short loop would leave most threads idle.
     if (each.code == Code::repeat || (each.code == Code::lanes && each.trips() != loop::Trips::many)) return 1;
+    // Threads take turns in order, but not their items.
+    if (each.code == Code::combine && each.op == Op::copy) return 1;
     const bool is_access = each.code == Code::load || each.code == Code::store;
     if (is_access && is_consecutive(kernel, each) && !kernel.memories[each.number].is_scratch)
       widest = std::max(widest, item_size(each.dtype));

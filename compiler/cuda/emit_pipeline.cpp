@@ -29,6 +29,10 @@ extern "C" __global__ void {name}(const Arguments<{name}_kernel::Values> argumen
 }}
 )";
 
+constexpr auto product_text = R"(
+extern "C" __global__ void pipeline{}(const ProductLaunch launch) {{ multiply_matrices<{}>(launch); }}
+)";
+
 // A block that fails still takes its place in each chain, so that no later one waits for it.
 std::string find_starts(const PipelinePlan& plan, const std::string& self) {
   std::string text;
@@ -63,10 +67,10 @@ std::string join_columns(const Module& module, const PipelinePlan& plan, const s
     if (type.is_axis())
       text += fmt::format("    if (words[task_number] == 0 && thread() == 0) *(int64*)values[{}] = 0;\n", address);
     text += fmt::format(
-        "    join<{self}, {type}>(({type}*)values[{to}] + {lead} + start{span} * values[{width}],\n"
-        "         ({type}*)(scratch + values[{from}]) + {lead}, count{span} * values[{width}], {shift});\n",
+        "    join<{self}, {type}>(({type}*)values[{to}] + {lead} + start{span} * values[{width}] * {parts},\n"
+        "         ({type}*)(scratch + values[{from}]) + {lead}, count{span} * values[{width}] * {parts}, {shift});\n",
         fmt::arg("self", self), fmt::arg("type", stored_type(type.dtype)), fmt::arg("to", address),
-        fmt::arg("width", address + 1), fmt::arg("lead", type.is_axis() ? 1 : 0), fmt::arg("span", column.span),
+        fmt::arg("parts", is_complex(type.dtype) ? 2 : 1), fmt::arg("width", address + 1), fmt::arg("lead", type.is_axis() ? 1 : 0), fmt::arg("span", column.span),
         fmt::arg("from", arguments.slots + column.slot),
         fmt::arg("shift", column.rebase ? fmt::format("start{}", *column.rebase) : "0"));
     address += 2;
@@ -79,6 +83,7 @@ std::string join_columns(const Module& module, const PipelinePlan& plan, const s
 std::string emit_pipeline(const Module& module, const LoweredPipeline& pipeline, GroupForm form,
                           const std::string& suffix) {
   const PipelinePlan& plan = pipeline.plan;
+  if (plan.routine) return fmt::format(product_text, suffix, to_string(module.type(plan.routine->node).dtype));
   const GridArguments arguments(plan);
   std::string text;
   for (const auto& [role, kernel] : pipeline.kernels()) {

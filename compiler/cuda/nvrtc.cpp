@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/runtime/cuda_libraries.h"
 
 namespace tracefuse::detail::cuda {
 namespace {
@@ -18,38 +19,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view virtual_target = "--gpu-architecture=compute_";
 
-// NVIDIA's wheels beside our own package come first, as the user asked for them. An empty folder is the loader's path.
-std::vector<fs::path> folders_to_search() {
-  std::vector<fs::path> folders;
-  if (Dl_info self{}; dladdr(reinterpret_cast<const void*>(&folders_to_search), &self) != 0) {
-    const fs::path packages = fs::path(self.dli_fname).parent_path().parent_path();
-    folders = {packages / "nvidia/cu13/lib", packages / "nvidia/cuda_nvrtc/lib"};
-  }
-  folders.emplace_back();
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* toolkit = std::getenv(variable)) folders.push_back(fs::path(toolkit) / "lib64");
-  }
-  folders.emplace_back("/usr/local/cuda/lib64");
-  return folders;
-}
-
-// A driver loads no code from an NVRTC of a later major version. Asking for its own initialises nothing.
-bool driver_predates_cuda_13() {
-  constexpr int cuda_13 = 13000;
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  void* get_version = driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr;
-  int version = 0;
-  return get_version != nullptr && reinterpret_cast<int (*)(int*)>(get_version)(&version) == 0 && version < cuda_13;
-}
-
 void* open_library() {
-  std::array names{"libnvrtc.so.13", "libnvrtc.so.12"};
-  if (driver_predates_cuda_13()) std::ranges::reverse(names);
-  for (const char* name : names) {
-    for (const fs::path& folder : folders_to_search()) {
-      if (void* library = dlopen((folder / name).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-    }
-  }
+  if (void* library = open_cuda_library("nvrtc", "cuda_nvrtc")) return library;
   throw DeviceError(
       "cuda needs NVRTC (libnvrtc.so.13 or libnvrtc.so.12), which was not found. Install it with "
       "`pip install \"tracefuse[cuda]\"`, or install the CUDA toolkit and set CUDA_HOME");

@@ -64,6 +64,11 @@ Value Builder::effect(Instruction instruction) {
 }
 
 Value Builder::constant(const Scalar& value) {
+  if (value.dtype() == DType::float16) {
+    std::uint16_t bits = 0;
+    value.store(&bits);
+    return constant(Scalar(bits));
+  }
   return pure({.code = Code::constant, .dtype = value.dtype(), .literal = value});
 }
 
@@ -74,7 +79,7 @@ Value Builder::word(int number, std::string comment) {
 Value Builder::compute(Op op, std::vector<Value> operands) {
   const bool compares = op == Op::equal || op == Op::not_equal || op == Op::less || op == Op::less_equal;
   DType result = compares ? DType::bool_ : dtype(operands.back());
-  if (op == Op::reinterpret) result = integer_dtype(true, item_size(result));
+  if (op == Op::reinterpret) result = reinterpreted_dtype(result);
   return pure({.code = Code::compute, .dtype = result, .operands = std::move(operands), .op = op});
 }
 
@@ -174,7 +179,8 @@ std::pair<Value, Value> Builder::split(const Size& address, double weight) {
   return {base, offset};
 }
 
-int Builder::memory(const Memory& wanted) {
+int Builder::memory(Memory wanted) {
+  wanted.dtype = wanted.dtype == DType::float16 ? DType::uint16 : component_dtype(wanted.dtype);
   const auto found = std::ranges::find(kernel_.memories, wanted);
   const int number = static_cast<int>(found - kernel_.memories.begin());
   if (found == kernel_.memories.end()) kernel_.memories.push_back(wanted);

@@ -52,7 +52,10 @@ class Builder {
   /// As `Size::floor_divide`, knowing that a loop's position is below its end.
   [[nodiscard]] Size quotient(const Size& dividend, const Size& divisor) const;
 
-  int memory(const Memory& wanted);
+  [[nodiscard]] bool is_varying(const Size& size) const;
+
+  /// A float16 is held as its bits, and a complex number as two floats.
+  int memory(Memory wanted);
   void allocate(int memory, const Size& count);
   Value load(int memory, const Size& address, Value mask = none);
   void store(int memory, const Size& address, Value value);
@@ -97,7 +100,6 @@ class Builder {
   void nest(Instruction instruction, double trips, const Size& end, const Body& body);
   Value atom(const Atom& atom);
   Value uniform_part(Value mask);
-  [[nodiscard]] bool is_varying(const Size& size) const;
   std::pair<Value, Value> split(const Size& address, double weight);
 
   std::function<int(const Size&)> argument_;

@@ -97,7 +97,7 @@ void Context::allocate(NodeId id, std::optional<Size> rows) {
   const Room& room =
       plan.rooms.emplace_back(Room{home->slot, type.dtype, home->span, product(others), type.is_axis() ? 1 : 0});
   if (!rows) rows = bounds(home->span).end - bounds(home->span).begin;
-  builder.allocate(memory(id), *rows * room.width + room.extra);
+  builder.allocate(memory(id), (*rows * room.width + room.extra) * (is_complex(type.dtype) ? 2 : 1));
 }
 
 int Context::row_temporary(int number, int span) {
@@ -157,7 +157,14 @@ Size Context::address(NodeId id, const Index& index) {
 
 Value Context::load(NodeId id, const Index& index, Value mask) {
   const int from = memory(id);
-  return builder.cast(builder.load(from, address(id, index), mask), module.type(id).dtype);
+  const Value stored = builder.load(from, address(id, index), mask);
+  return module.type(id).dtype == DType::float16 ? stored : builder.cast(stored, module.type(id).dtype);
+}
+
+Size Context::component_address(NodeId id, const Index& index, int component) {
+  const auto input = region.layouts.find(id);
+  if (input == region.layouts.end() || !input->second.byte_strides) return address(id, index) * 2 + component;
+  return address(id, index) + Size(component) * item_size(component_dtype(module.type(id).dtype));
 }
 
 void Context::store(NodeId id, const Index& index, Value value) {

@@ -51,6 +51,8 @@ class Context {
   Size address(NodeId id, const Index& index);
 
   loop::Value load(NodeId id, const Index& index, loop::Value mask = loop::none);
+  /// As `address`, for the real part of a complex number, or with 1 for its imaginary part.
+  Size component_address(NodeId id, const Index& index, int component);
   /// Does nothing for a root that no other stage reads.
   void store(NodeId id, const Index& index, loop::Value value);
   /// Where a row's list starts; the next row gives where it stops.

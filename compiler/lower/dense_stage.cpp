@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "../passes/updates.h"
 #include "accumulator.h"
 #include "expressions.h"
 #include "stages.h"
@@ -69,6 +70,9 @@ class DenseStage {
 
   // A few wide rows would leave most of a grid idle. A lone stage needs no row as a whole.
   [[nodiscard]] bool is_shared(const Loop& loop) const {
+    const Node& root = context_.module[stage_.roots[0]];
+    const int ordered = root.op == Op::update ? ordered_axis(context_.module, root).value_or(no_axis) : no_axis;
+    if (ordered >= loop.first && ordered <= loop.last) return false;
     return context_.machine.is_grid && loop.in_lanes && !loop.is_reduced && context_.pipeline.stages.size() == 1 &&
            row_length(loop).constant().value_or(least_shared_run) >= least_shared_run;
   }
@@ -190,7 +194,7 @@ class DenseStage {
     for (const NodeId root : stage_.roots) {
       const auto own = variables.find(root);
       if (own == variables.end()) {
-        context_.store(root, index_, expressions.compute_root(root, index_));
+        expressions.store_root(root, index_);
         continue;
       }
       const Accumulator accumulator = accumulator_of(root);

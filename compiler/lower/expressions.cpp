@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "../passes/updates.h"
 #include "accumulator.h"
+#include "float16.h"
 
 namespace tracefuse::detail {
 
@@ -27,6 +29,58 @@ Value Expressions::compute_root(NodeId id, const Index& index) {
   const Value result = context_.module.type(id).is_index() ? to_value(compute_position(id, index)) : compute(id, index);
   remember(id, index, result);
   return result;
+}
+
+void Expressions::store_root(NodeId id, const Index& index) {
+  const Node& node = context_.module[id];
+  if (context_.schedule.methods[id] == Method::overwrite) {
+    overwrite(id, index);
+  } else if (node.op == Op::complex) {
+    for (const int component : {0, 1}) {
+      const Value part = value(node.operands[component], index);
+      builder_.store(context_.memory(id), context_.component_address(id, index, component), part);
+    }
+  } else {
+    context_.store(id, index, compute_root(id, index));
+  }
+}
+
+void Expressions::overwrite(NodeId id, const Index& index) {
+  const Node& node = context_.module[id];
+  Index target = index;
+  Position place;
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    if (node.integers[axis] == 0) place = position(node.operands[2], {index[axis]});
+    target[axis] = node.integers[axis] == 0 ? place.at : node.sizes[axis] + index[axis] * node.integers[axis];
+  }
+  const Value item = value(node.operands[1], index);
+  const bool may_meet = ordered_axis(context_.module, node) || place.is_valid != loop::none;
+  if (may_meet && builder_.is_varying(place.at)) {
+    builder_.combine(context_.memory(id), context_.address(id, target), Op::copy, item, place.is_valid);
+  } else if (place.is_valid != loop::none) {
+    builder_.serial(0, Builder::symbol(builder_.cast(place.is_valid, DType::int64)), 1,
+                    [&](const Size&) { context_.store(id, target, item); });
+  } else {
+    context_.store(id, target, item);
+  }
+}
+
+Value Expressions::updated_item(const Node& node, const Index& index) {
+  Index within = index;
+  Value is_inside = loop::none;
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    if (covers_axis(context_.module, node, axis)) continue;
+    within[axis] = index[axis] - node.sizes[axis];
+    is_inside = builder_.both(is_inside, is_below(within[axis], context_.module.type(node.operands[1]).shape[axis]));
+  }
+  const Value inside = where(is_inside).value(node.operands[1], within);
+  return builder_.select(is_inside, inside, value(node.operands[0], index));
+}
+
+Value Expressions::cast(const Node& node, const Index& index) {
+  Value number = value(node.operands[0], index);
+  if (context_.module.type(node.operands[0]).dtype == DType::float16) number = from_float16(builder_, number);
+  return node.type.dtype == DType::float16 ? to_float16(builder_, number) : builder_.cast(number, node.type.dtype);
 }
 
 Expressions& Expressions::where(Value condition) {
@@ -156,7 +210,13 @@ Value Expressions::compute(NodeId id, const Index& index) {
       return builder_.select(row.is_valid, item, builder_.constant(Scalar().cast(node.type.dtype)));
     }
     case Op::copy: return value(operands[0], index);
-    case Op::cast: return builder_.cast(value(operands[0], index), node.type.dtype);
+    case Op::cast: return cast(node, index);
+    case Op::update: return updated_item(node, index);
+    case Op::real:
+    case Op::imag: {
+      const int from = context_.memory(operands[0]);
+      return builder_.load(from, context_.component_address(operands[0], index, node.op == Op::imag ? 1 : 0), mask_);
+    }
     case Op::reduce: return unrolled_reduction(node, index);
     case Op::counts:
       return builder_.integer(context_.offset(operands[0], index[0] + 1, mask_) -
@@ -222,6 +282,13 @@ Index Expressions::reshaped(const Index& index, const Shape& to, const Shape& fr
 Index Expressions::source_index(const Node& node, const Index& index) {
   const Shape& from = context_.module.type(node.operands[0]).shape;
   if (node.op == Op::reshape) return reshaped(index, node.type.shape, from);
+  if (node.op == Op::restride) {
+    Index sums(from.size());
+    for (std::size_t axis = 0; axis < from.size(); ++axis) {
+      for (std::size_t own = 0; own < index.size(); ++own) sums[axis] = sums[axis] + index[own] * node.weight(axis, own);
+    }
+    return sums;
+  }
   Index source(index.end() - std::ssize(from), index.end());
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     if (node.op == Op::broadcast && from[axis] == 1) source[axis] = 0;

@@ -27,6 +27,8 @@ class Expressions {
   Position position(NodeId id, const Index& index);
   /// Computes a root of the current stage; later uses at this position take it from registers.
   loop::Value compute_root(NodeId id, const Index& index);
+  /// Computes a root and stores it. For an overwrite, `index` is a position in its values.
+  void store_root(NodeId id, const Index& index);
   void remember(NodeId id, const Index& index, loop::Value value) { values_.emplace(id, std::pair(index, value)); }
   ListFormulas& lists() { return *lists_; }
   /// What is left of a row's old list after its skipped items. The old axis is operand `at` of `node`.
@@ -38,6 +40,9 @@ class Expressions {
 
   loop::Value compute(NodeId id, const Index& index);
   loop::Value unrolled_reduction(const Node& node, const Index& index);
+  loop::Value cast(const Node& node, const Index& index);
+  loop::Value updated_item(const Node& node, const Index& index);
+  void overwrite(NodeId id, const Index& index);
   loop::Value search(const Node& node, const Index& index);
   Position compute_position(NodeId id, const Index& index);
   Position pick(const Node& node, const Index& index);

@@ -16,7 +16,7 @@ constexpr Value none = -1;
 
 enum class Code : std::uint8_t {
   constant,
-  /// The run-time argument `number`.
+  /// The run-time argument `number`. A narrower one is in the word's first bytes.
   word,
   /// 0 in the first lane, 1 in the next, and so on.
   lane,

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "accumulator.h"
+#include "share_kernels.h"
 #include "stages.h"
 
 namespace tracefuse::detail {
@@ -35,6 +37,19 @@ void plan_results(const Region& region, const Schedule& schedule, const Pipeline
       if (home.is_accumulated) plan_partials(module, root, product(type.shape), plan);
       if (module[root].op == Op::reduce_lists && !schedule.machine.follows_lists)
         plan_partials(module, root, count_pieces(region, root), plan);
+    }
+  }
+}
+
+void plan_method(const Module& module, const Schedule& schedule, const Pipeline& pipeline, PipelinePlan& plan) {
+  const NodeId root = pipeline.stages[0].roots[0];
+  if (pipeline.method == Method::overwrite) {
+    const NodeId base = schedule.viewed_buffer(module, module[root].operands[0]);
+    plan.overwrite = {root, base, std::ranges::count(pipeline.released, base) > 0 && !schedule.reads_own_base.contains(root)};
+  } else if (pipeline.method == Method::routine) {
+    plan.routine = {root};
+    for (NodeId operand : module[root].operands) {
+      for (; !schedule.is_stored[operand]; operand = module[operand].operands[0]) plan.routine->views.insert(operand);
     }
   }
 }
@@ -79,6 +94,8 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
   plan.obligations = pipeline.obligations;
   plan.released = pipeline.released;
   plan_results(region, schedule, pipeline, plan);
+  plan_method(*region.module, schedule, pipeline, plan);
+  if (plan.routine) return lowered;
 
   Context block(region, schedule, number, plan);
   block.extend_bounds(0);
@@ -106,7 +123,7 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
 std::vector<std::pair<const char*, const loop::Kernel*>> LoweredPipeline::kernels() const {
   std::vector<std::pair<const char*, const loop::Kernel*>> all;
   if (pieces) all.emplace_back("pieces", &*pieces);
-  all.emplace_back("pipeline", &block);
+  if (!plan.routine) all.emplace_back("pipeline", &block);
   if (merge) all.emplace_back("merge", &*merge);
   return all;
 }
@@ -115,6 +132,7 @@ LoweredRegion::LoweredRegion(const Region& region, const Machine& machine)
     : module(region.module), schedule(make_schedule(region, machine)) {
   for (int number = 0; number < std::ssize(schedule.pipelines); ++number)
     pipelines.push_back(lower_pipeline(region, schedule, number));
+  share_kernels(pipelines);
   for (const NodeId table : schedule.tables) tables.emplace_back(table, table_of((*module)[table]));
 }
 

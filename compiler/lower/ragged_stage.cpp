@@ -217,11 +217,13 @@ class RaggedStage {
   void scan_lists() {
     const auto scan = [&](const Size& row) {
       const bool varies = context_.machine.is_grid;
-      const Value total = builder_.variable(builder_.constant(Scalar(-0.0).cast(node_.type.dtype)), varies);
+      const Op op = combiner(node_.reducer);
+      const Scalar start = op == Op::add ? Scalar(-0.0).cast(node_.type.dtype) : identity(op, node_.type.dtype);
+      const Value total = builder_.variable(builder_.constant(start), varies);
       const Value next = builder_.variable(builder_.integer(offset(0, row)), varies);
       builder_.repeat(less(offset(0, row), offset(0, row + 1)), context_.machine.lanes, [&] {
         const Size item = read(next);
-        add_to(total, context_.load(node_.operands[1], {item}));
+        builder_.write(total, builder_.compute(op, {builder_.read(total), context_.load(node_.operands[1], {item})}));
         context_.store(root_, {item}, builder_.read(total));
         builder_.write(next, builder_.integer(item + 1));
         return less(item + 1, offset(0, row + 1));

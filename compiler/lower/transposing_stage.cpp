@@ -27,7 +27,7 @@ class TransposingStage {
 
   /// Picks the first axis along which some operand is nearer in memory than along the last.
   bool choose_operands() {
-    if (stage_.reduces || along_ < 1 || !is_wide(along_)) return false;
+    if (context_.pipeline.method != Method::fused || stage_.reduces || along_ < 1 || !is_wide(along_)) return false;
     const std::set<NodeId> candidates = operands();
     for (across_ = 0; across_ < along_; ++across_) {
       for (const NodeId id : candidates) {
@@ -70,7 +70,8 @@ class TransposingStage {
       pending.pop_back();
       if (!seen.insert(id).second) continue;
       const Node& node = context_.module[id];
-      if (has(node.op, property::elementwise) && (is_root(id) || !context_.schedule.is_stored[id]))
+      const bool reads_pairs = node.op == Op::real || node.op == Op::imag;
+      if (has(node.op, property::elementwise) && !reads_pairs && (is_root(id) || !context_.schedule.is_stored[id]))
         pending.insert(pending.end(), node.operands.begin(), node.operands.end());
       else found.insert(id);
     }
@@ -137,7 +138,7 @@ class TransposingStage {
     sweep(across_, rows, along_, columns, [&](Expressions& expressions) {
       for (std::size_t i = 0; i < turned_.size(); ++i)
         expressions.remember(turned_[i], index_, builder_.load(tiles_[i], cell()));
-      for (const NodeId root : stage_.roots) context_.store(root, index_, expressions.compute_root(root, index_));
+      for (const NodeId root : stage_.roots) expressions.store_root(root, index_);
     });
   }
 

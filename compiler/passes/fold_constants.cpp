@@ -17,7 +17,7 @@ std::optional<Scalar> constant_value(const Module& module, const Node& node) {
         node.op == Op::gather ? carries_check(module, node.operands[1]) : !obligations(module, node).empty();
     return checks ? std::nullopt : std::optional(*value);
   }
-  if (!has(node.op, property::elementwise)) return std::nullopt;
+  if (!has(node.op, property::elementwise) || node.op == Op::complex) return std::nullopt;
   std::vector<Scalar> operands;
   for (const NodeId operand : node.operands) {
     const Scalar* value = module[operand].fill();

@@ -2,13 +2,17 @@
 
 #include "locality.h"
 #include "schedule.h"
+#include "updates.h"
 
 namespace tracefuse::detail {
 namespace {
 
 // LLVM's time grows faster than a function's size, and a loop with many results runs out of registers.
 constexpr std::size_t most_stages = 64;
+constexpr std::size_t most_nodes = 1000;
 constexpr std::size_t most_roots = 12;
+// What moves further ahead is held for long, and an unrolled loop has thousands of pipelines to try.
+constexpr int farthest_pipeline = 16;
 // An axis this short gives too few blocks for the threads.
 constexpr std::int64_t short_axis = 16;
 // A grid makes room for all rows that could pass a filter. Wider rows wait until their number is known.
@@ -65,6 +69,9 @@ class Fuser {
     if (node.op == Op::reduce_at) stage.reduced_axes = {0};
     stage.reduces = node.op == Op::reduce;
     if (stage.reduces) stage.reduced_axes = node.integers;
+    if (schedule_.methods[root] == Method::routine) stage.domain.clear();
+    if (schedule_.methods[root] == Method::overwrite) stage.domain = module_.type(node.operands[1]).shape;
+    if (node.op == Op::update && ordered_axis(module_, node)) return stage;
     stage.block_axis = stage.is_ragged ? 0 : choose_block_axis(stage.domain);
     return stage;
   }
@@ -137,13 +144,17 @@ class Fuser {
     Partition own;
     if (stage.block_axis != no_axis) own.spans = {{.size = stage.domain[stage.block_axis]}};
 
+    if (schedule_.methods[root] != Method::fused) {
+      ensure(try_pipeline(stage, count, own), "a root fits a pipeline of its own");
+      return;
+    }
     Locality sources(module_, schedule_, count, own);
     analyse(sources, stage);
-    for (int number = sources.earliest_pipeline; number < count; ++number) {
-      if (schedule_.pipelines[number].stages.size() < most_stages && try_pipeline(stage, number, partitions_[number]))
-        return;
+    for (int number = std::max(sources.earliest_pipeline, count - farthest_pipeline); number < count; ++number) {
+      const Pipeline& pipeline = schedule_.pipelines[number];
+      const bool has_room = pipeline.method == Method::fused && pipeline.stages.size() < most_stages && pipeline.size < most_nodes;
+      if (has_room && try_pipeline(stage, number, partitions_[number])) return;
     }
-
     Partition outermost = own;
     for (std::size_t step = 0; step < axes_.size() && !own.spans.empty(); ++step) {
       const auto axis = lists_of(outermost.spans[0].size, root);
@@ -171,9 +182,11 @@ class Fuser {
 
     const NodeId root = stage.roots[0];
     const Node& node = module_[root];
+    pipeline.method = schedule_.methods[root];
+    pipeline.size += locality.size();
     Home home{number, locality.earliest_stage, no_axis, no_axis, is_accumulated(stage)};
     const bool has_own_items = stage.is_ragged && has(node.op, property::per_item) && !schedule_.machine.follows_lists;
-    if (stage.block_axis != no_axis && !home.is_accumulated && !has_own_items) {
+    if (stage.block_axis != no_axis && !home.is_accumulated && !has_own_items && pipeline.method == Method::fused) {
       const auto before =
           std::ranges::count_if(stage.reduced_axes, [&](std::int64_t axis) { return axis < stage.block_axis; });
       home.block_axis = stage.block_axis - static_cast<int>(before);

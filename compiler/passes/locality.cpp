@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "updates.h"
+
 namespace tracefuse::detail {
 namespace {
 
@@ -10,6 +12,19 @@ int if_local(bool local) { return local ? 0 : no_axis; }
 int first_wide_axis(const Shape& shape) {
   const auto found = std::ranges::find_if(shape, [](const Size& size) { return size != 1; });
   return found == shape.end() ? no_axis : static_cast<int>(found - shape.begin());
+}
+
+// The operand's axis that follows `axis` alone, if that leads along no other.
+int restrided_axis(const Node& node, const Shape& from, int axis) {
+  int found = no_axis;
+  for (int source = 0; source < std::ssize(from); ++source) {
+    if (node.weight(source, axis) == 0) continue;
+    std::int64_t weights = 0;
+    for (std::size_t own = 0; own < node.type.shape.size(); ++own) weights += node.weight(source, own);
+    if (found != no_axis || weights != 1 || from[source] != node.type.shape[axis]) return no_axis;
+    found = source;
+  }
+  return found;
 }
 
 }  // namespace
@@ -113,6 +128,9 @@ void Locality::compute(NodeId id, int axis, bool same_position) {
     read(operands[0], if_local(axis == 0 && is_local(operands[1])));
   } else if (node.op == Op::arange) {
     need_value_of(node.type.rows());
+  } else if (node.op == Op::update) {
+    read(operands[0], axis, same_position);
+    read(operands[1], axis != no_axis && covers_axis(module_, node, axis) ? axis : no_axis);
   } else if (node.op == Op::search) {
     read(operands[0], no_axis);
     read(operands[1], axis, same_position);
@@ -139,6 +157,8 @@ void Locality::read_view(const Node& node, int axis) {
     source = static_cast<int>(node.integers[axis]);
   } else if (axis != no_axis && node.op == Op::reshape) {
     source = reshaped_axis(from, to, axis);
+  } else if (axis != no_axis && node.op == Op::restride) {
+    source = restrided_axis(node, from, axis);
   } else if (axis != no_axis) {
     source = axis - static_cast<int>(to.size() - from.size());
     const bool moves = node.op == Op::slice && (node.sizes[axis] != 0 || node.integers[axis] != 1);
@@ -176,8 +196,15 @@ bool Locality::read_index_formula(const Node& node, bool is_cut) {
 }
 
 void Locality::add_dense(NodeId root, int axis) {
-  if (module_[root].op == Op::reduce) read(module_[root].operands[0], axis, true);
-  else compute(root, axis, true);
+  const Node& node = module_[root];
+  if (schedule_.methods[root] != Method::fused) {
+    read_whole(node);
+    std::ranges::move(detail::obligations(module_, node), std::back_inserter(obligations));
+  } else if (node.op == Op::reduce) {
+    read(node.operands[0], axis, true);
+  } else {
+    compute(root, axis, true);
+  }
 }
 
 // The old rows, and what is said of each, stand from `first` on. True if those rows are the block's.

@@ -33,6 +33,9 @@ class Locality {
   /// Reads a node with `axis` cut into blocks, or whole.
   void read(NodeId id, int axis, bool same_position = false);
 
+  /// How many nodes it has looked at.
+  [[nodiscard]] std::size_t size() const { return visited_.size(); }
+
   Partition partition;
   bool fits = true;
   /// Whether it reads anything that this pipeline computes.

@@ -24,7 +24,7 @@ LastReads find_last_reads(const Module& module, const Schedule& schedule) {
 }
 
 Storage choose_storage(const Node& node, const Home& home, const Pipeline& pipeline, bool escapes, bool is_read_later) {
-  if (home.is_accumulated) return Storage::memory;
+  if (home.is_accumulated || pipeline.method != Method::fused) return Storage::memory;
   if (escapes) {
     const bool is_relative = home.span != no_axis && pipeline.spans[home.span].block_relative;
     return node.type.is_axis() || is_relative || pipeline.relative_target(node.type) ? Storage::joined
@@ -53,7 +53,8 @@ void assign_slots(Pipeline& pipeline, Schedule& schedule, const LastReads& last)
 
 }  // namespace
 
-void plan_buffers(const Module& module, Schedule& schedule) {
+void plan_buffers(const Region& region, Schedule& schedule) {
+  const Module& module = *region.module;
   const LastReads last = find_last_reads(module, schedule);
   for (auto& [id, home] : schedule.homes) {
     const auto [pipeline, stage] = last.at(id);
@@ -62,6 +63,14 @@ void plan_buffers(const Module& module, Schedule& schedule) {
     if (escapes && !schedule.is_kept[id]) schedule.pipelines[pipeline].released.push_back(id);
   }
   for (Pipeline& pipeline : schedule.pipelines) assign_slots(pipeline, schedule, last);
+  // A region whose lists turn out too long starts again, and needs its operands as they were.
+  const auto may_overload = [&](NodeId id) { return has(module[id].op, property::makes_size) && module[id].op != Op::filter; };
+  if (schedule.machine.follows_lists && std::ranges::any_of(schedule.roots, may_overload)) return;
+  for (const NodeId id : region.last_uses) {
+    const auto read = last.find(id);
+    if (read != last.end() && schedule.pipelines[read->second.first].method == Method::overwrite)
+      schedule.pipelines[read->second.first].released.push_back(id);
+  }
 }
 
 }  // namespace tracefuse::detail

@@ -27,8 +27,9 @@ NodeId Rewriter::copy(Node node) {
 }
 
 Port Rewriter::copy(const Port& port) const {
-  Port result{port.name, port.type.map_sizes([&](const Size& size) { return size.substitute(options_.sizes); }), {}};
-  for (const NodeId part : port.parts) result.parts.push_back(mapped_[part]);
+  Port result = port;
+  result.type = port.type.map_sizes([&](const Size& size) { return size.substitute(options_.sizes); });
+  for (NodeId& part : result.parts) part = mapped_[part];
   return result;
 }
 
@@ -36,6 +37,7 @@ Module Rewriter::rewrite(const Module& source, Options options) {
   Rewriter self(std::move(options));
   self.mapped_.resize(source.size());
   for (NodeId id = 0; id < source.size(); ++id) {
+    self.source_ = id;
     if (self.options_.keep.empty() || self.options_.keep[id]) self.mapped_[id] = self.copy(source[id]);
   }
 

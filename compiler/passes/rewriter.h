@@ -29,6 +29,8 @@ class Rewriter {
   /// By value, since adding a node moves the others.
   [[nodiscard]] Node operator[](NodeId id) const { return result_[id]; }
   [[nodiscard]] const Module& module() const { return result_; }
+  /// The node of the old module that is being rewritten.
+  [[nodiscard]] NodeId source() const { return source_; }
 
  private:
   explicit Rewriter(Options options) : options_(std::move(options)) {}
@@ -40,6 +42,7 @@ class Rewriter {
   Module result_;
   Interner interner_;
   std::vector<NodeId> mapped_;
+  NodeId source_ = 0;
   std::shared_ptr<const Origin> origin_;
 };
 

@@ -22,12 +22,17 @@ const Home* Schedule::home(NodeId id) const {
   return found == homes.end() ? nullptr : &found->second;
 }
 
+NodeId Schedule::viewed_buffer(const Module& module, NodeId id) const {
+  while (!is_stored[id]) id = module[id].operands[0];
+  return id;
+}
+
 Schedule make_schedule(const Region& region, const Machine& machine) {
   Schedule schedule;
   schedule.machine = machine;
   choose_stored_nodes(region, schedule);
   fuse(*region.module, schedule);
-  plan_buffers(*region.module, schedule);
+  plan_buffers(region, schedule);
   return schedule;
 }
 
@@ -36,7 +41,12 @@ std::string to_text(const Module& module, const Schedule& schedule) {
   std::string text;
   int number = 0;
   for (const Pipeline& pipeline : schedule.pipelines) {
-    text += fmt::format("pipeline {}: {}\n", number++,
+    if (pipeline.method == Method::routine) {
+      const NodeId root = pipeline.stages[0].roots[0];
+      text += fmt::format("pipeline {}: %{} {}, as a routine\n", number++, root, info(module[root].op).name);
+      continue;
+    }
+    text += fmt::format("pipeline {}: {}{}\n", number++, pipeline.method == Method::overwrite ? "in place, " : "",
                         pipeline.spans.empty() ? "one block" : "blocks of " + pipeline.spans[0].size.str());
     for (const Stage& stage : pipeline.stages) {
       std::vector<std::string> roots;

@@ -26,6 +26,15 @@ struct Machine {
 
 std::optional<int> find_span(const std::vector<Span>& spans, const Size& size);
 
+/// How a root is computed. All but a fused one have a pipeline to themselves.
+enum class Method : std::uint8_t {
+  fused,
+  /// An update that loops over its values, and writes them into the buffer of its base.
+  overwrite,
+  /// By a library.
+  routine,
+};
+
 /// One fused loop over a block. Nodes that are not roots of any stage are computed inside the stages that use them.
 struct Stage {
   std::vector<NodeId> roots;
@@ -45,6 +54,9 @@ struct Pipeline {
   std::vector<Span> spans;
   std::vector<Stage> stages;
   std::vector<Obligation> obligations;
+  Method method = Method::fused;
+  /// How many nodes its stages compute.
+  std::size_t size = 0;
   int scratch_slots = 0;
   std::vector<NodeId> released;
 
@@ -81,6 +93,10 @@ struct Schedule {
   std::vector<bool> loops_over_lists;
   /// By node: whether it counts in lists by a running count over all their items, with no loop over any one list.
   std::vector<bool> counts_by_running;
+  /// By node.
+  std::vector<Method> methods;
+  /// The overwrites that read what they would have replaced, and so need a copy of their base.
+  std::set<NodeId> reads_own_base;
   /// By node: whether it is read from a buffer, as opposed to computed where it is used.
   std::vector<bool> is_stored;
   /// By node: whether its buffer must outlive the region.
@@ -94,6 +110,8 @@ struct Schedule {
   std::map<NodeId, Home> homes;
 
   [[nodiscard]] const Home* home(NodeId id) const;
+  /// The stored node beneath views that are not.
+  [[nodiscard]] NodeId viewed_buffer(const Module& module, NodeId id) const;
 };
 
 /// Chooses what to store, fuses it into pipelines and plans its buffers.
@@ -105,6 +123,6 @@ void choose_stored_nodes(const Region& region, Schedule& schedule);
 /// Puts each root in the earliest pipeline and stage that it can run in.
 void fuse(const Module& module, Schedule& schedule);
 /// Keeps each root as near the processor as its readers allow, and reuses what is no longer read.
-void plan_buffers(const Module& module, Schedule& schedule);
+void plan_buffers(const Region& region, Schedule& schedule);
 
 }  // namespace tracefuse::detail

@@ -12,6 +12,8 @@ namespace {
 using Replacement = std::optional<NodeId>;
 
 constexpr int most_steps_after_filter = 5;
+// Up to this depth a sum is unrolled. Beside so few rows or columns, packing for a library costs more than it gains.
+constexpr std::int64_t smallest_library_side = 16;
 
 class Simplifier {
  public:
@@ -19,6 +21,8 @@ class Simplifier {
       : rewriter_(rewriter), node_(node), fast_math_(fast_math) {}
 
   Replacement run() {
+    if (node_.op == Op::complex) return std::nullopt;
+    if (node_.op == Op::matmul) return small_product();
     if (has(node_.op, property::elementwise)) {
       const Replacement simpler = arithmetic();
       return simpler ? simpler : before_gather();
@@ -124,6 +128,25 @@ class Simplifier {
         {.op = Op::multiply, .operands = {id(0), shaped(Op::broadcast, reciprocal, divisor.type.shape)}});
   }
 
+  // As sums of products, which fuse with what is around them.
+  Replacement small_product() {
+    const Shape left = operand(0).type.shape;
+    const Shape right = operand(1).type.shape;
+    const auto is_small = [](const Size& size) { return size.constant() && size.constant_term() <= smallest_library_side; };
+    const Size& rows = left.end()[-2];
+    const bool has_vector = rows == 1 || right.back() == 1;
+    if (!has_vector && (!is_small(left.back()) || (!is_small(rows) && !is_small(right.back())))) return std::nullopt;
+    Shape all = left;
+    all.push_back(right.back());
+    const auto spread = [&](NodeId matrix, int missing_from_end) {
+      Shape own = all;
+      own.end()[-missing_from_end] = 1;
+      return shaped(Op::broadcast, shaped(Op::reshape, matrix, own), all);
+    };
+    const NodeId products = rewriter_.add({.op = Op::multiply, .operands = {spread(id(0), 1), spread(id(1), 3)}});
+    return rewriter_.add({.op = Op::reduce, .operands = {products}, .integers = {std::ssize(all) - 2}});
+  }
+
   Replacement view() {
     const Node source = operand(0);
     if (node_.op == Op::transpose) {
@@ -133,6 +156,7 @@ class Simplifier {
       for (std::int64_t& axis : axes) axis = source.integers[axis];
       return rewriter_.add({.op = Op::transpose, .operands = source.operands, .integers = axes});
     }
+    if (node_.op == Op::restride) return std::nullopt;
     if (source.type.shape == node_.type.shape && obligations(rewriter_.module(), node_).empty()) return id(0);
     const bool composes = (node_.op == Op::reshape || node_.op == Op::broadcast) && source.op == node_.op;
     if (!composes || !obligations(rewriter_.module(), source).empty()) return std::nullopt;

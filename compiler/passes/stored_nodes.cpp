@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "indices.h"
+#include "overwrites.h"
 #include "schedule.h"
 
 namespace tracefuse::detail {
@@ -13,6 +14,8 @@ constexpr int load_cost = 2;
 // A reduction over this few items is unrolled into its user, which then vectorises across rows.
 constexpr int most_unrolled_items = 16;
 constexpr int most_unrolled_cost = 512;
+// Rows that are surely no longer are sorted in a kernel, by counting.
+constexpr std::int64_t longest_counted_row = 64;
 // Lowering recurses through what is not stored.
 constexpr int deepest_expression = 200;
 
@@ -50,16 +53,22 @@ class Chooser {
         depth_(module_.size()),
         is_root_(module_.size()),
         work_(module_.size()),
-        demand_(module_.size()) {}
+        demand_(module_.size()),
+        overwrites_(region, schedule, is_root_) {}
 
   void run() {
     schedule_.is_stored.assign(module_.size(), true);
     for (const NodeId id : region_.nodes) schedule_.is_stored[id] = false;
     schedule_.loops_over_lists.resize(module_.size());
     schedule_.counts_by_running.resize(module_.size());
+    schedule_.methods.resize(module_.size());
     choose_kept();
     for (const NodeId id : region_.nodes) measure(id);
     for (const NodeId id : std::views::reverse(region_.nodes)) pass_demand(id);
+    for (const NodeId id : region_.nodes) overwrites_.consider(id);
+    for (const NodeId id : region_.nodes) {
+      if (schedule_.methods[id] == Method::overwrite) overwrites_.clear_way(id);
+    }
     for (const NodeId id : region_.nodes) {
       if (!is_root_[id]) continue;
       schedule_.roots.push_back(id);
@@ -134,10 +143,37 @@ class Chooser {
       needs_loop = reduced_items(node) > most_unrolled_items || cost > most_unrolled_cost;
     }
     is_root_[id] = needs_loop || schedule_.is_kept[id] || depth_[id] > deepest_expression;
+    if (is_routine(node)) make_routine(id);
+    overwrites_.consider(id);
     if (is_root_[id]) depth_[id] = 0;
     else work_[id] = work_of(node);
     // A single number is computed outside all loops.
     if (!is_root_[id]) cost_[id] = node.type.shape.empty() ? 0 : std::min(cost, most_unrolled_cost + 1);
+  }
+
+  [[nodiscard]] bool is_routine(const Node& node) const {
+    if (node.op != Op::sort_lists) return node.op == Op::matmul;
+    const Node& axis = module_[node.operands[0]];
+    return !schedule_.machine.is_grid && axis.op == Op::regular && item_size(module_.type(node.operands[1]).dtype) >= 4 &&
+           axis.sizes[0].constant().value_or(longest_counted_row + 1) > longest_counted_row;
+  }
+
+  // A library reads its operands from memory, with any strides.
+  void make_routine(NodeId id) {
+    schedule_.methods[id] = Method::routine;
+    schedule_.loops_over_lists[id] = false;
+    is_root_[id] = true;
+    for (NodeId operand : module_[id].operands) {
+      const auto has_buffer = [&](NodeId each) { return is_root_[each] || schedule_.is_stored[each]; };
+      while (!has_buffer(operand) && has(module_[operand].op, property::view)) {
+        const NodeId source = module_[operand].operands[0];
+        const bool is_packed = module_[source].op == Op::input ? region_.layouts.at(source).is_packed()
+                                                               : has_buffer(source) || !has(module_[source].op, property::view);
+        if ((module_[operand].op == Op::reshape && !is_packed) || module_.type(source).shape.empty()) break;
+        operand = source;
+      }
+      if (!has_buffer(operand)) is_root_[operand] = true;
+    }
   }
 
   [[nodiscard]] bool is_count(const Node& node) const {
@@ -169,13 +205,17 @@ class Chooser {
 
   static bool reads_same_position(const Node& node, std::size_t position) {
     if (has(node.op, property::elementwise) || node.op == Op::as_index) return true;
+    if (node.op == Op::update) return position == 0;
     return position > 0 &&
            (node.op == Op::gather || node.op == Op::pick || node.op == Op::search || node.op == Op::local_index);
   }
 
   // Gathering from a stored column beats gathering each operand of even a cheap formula.
-  [[nodiscard]] bool reads_repeatedly(const Node& node) const {
+  [[nodiscard]] bool reads_repeatedly(NodeId id) const {
+    const Node& node = module_[id];
     switch (node.op) {
+      case Op::restride: return node.type.shape.size() > module_.type(node.operands[0]).shape.size();
+      case Op::update: return schedule_.methods[id] == Method::fused && !overwrites_.is_large(node);
       case Op::broadcast: return product(module_.type(node.operands[0]).shape) != product(node.type.shape);
       case Op::reduce_lists: return !fuses_with_lists(node) && !is_count(node);
       case Op::sliced_items: return !schedule_.machine.follows_lists;
@@ -210,13 +250,13 @@ class Chooser {
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const NodeId operand = node.operands[position];
       Demand own = demand;
-      if (!reads_same_position(node, position)) own = {contexts_++, demand.repeats || reads_repeatedly(node)};
+      if (!reads_same_position(node, position)) own = {contexts_++, demand.repeats || reads_repeatedly(id)};
       if (position == 0 && node.op == Op::gather) own.known_rows = rows_behind(node.operands[1], demand.known_rows);
       if (position == 0 && node.op == Op::reduce_lists && !schedule_.counts_by_running[id])
         own.known_rows = node.operands[1];
       demand_[operand].add(own);
       const bool is_read_by_item =
-          (node.op == Op::search && position == 0) || node.op == Op::sort_lists || node.op == Op::scan_lists;
+          (node.op == Op::search && position == 0) || (node.op == Op::sort_lists && schedule_.loops_over_lists[id]) || node.op == Op::scan_lists;
       if (is_read_by_item && !schedule_.is_stored[operand]) is_root_[operand] = true;
     }
   }
@@ -230,6 +270,7 @@ class Chooser {
   std::vector<bool> is_root_;
   std::vector<Work> work_;
   std::vector<Demand> demand_;
+  Overwrites overwrites_;
   int contexts_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <set>
 #include <variant>
 #include <vector>
 
@@ -9,6 +10,9 @@
 #include "tracefuse/runtime/execution.h"
 
 namespace tracefuse::detail {
+
+/// A node's value on one device.
+using Copy = std::pair<NodeId, Device>;
 
 struct PlacedRegion {
   Site site;
@@ -24,22 +28,34 @@ struct PlacedTransfer {
   bool is_explicit = false;
 };
 
+struct PlacedJump {
+  Jump jump;
+  /// The loop or the branch that it is a step of.
+  NodeId owner = 0;
+};
+
 /// The placed graph: where each node runs, and each copy between devices, in the order that they happen.
 /// A node that only rearranges its operand, or has none on a device, is computed on each device that uses it.
 struct Placement {
   /// The user's own transfers are gone from it, as they have done their work by steering the others.
   std::shared_ptr<const Module> module;
-  std::vector<std::variant<PlacedRegion, PlacedTransfer>> steps;
+  std::vector<std::variant<PlacedRegion, PlacedTransfer, PlacedJump>> steps;
+  /// For each step, what no later one reads.
+  std::vector<std::vector<Copy>> released{};
 };
 
 /// Each node follows its operands, to a GPU where they are mixed, and goes to the next candidate if one declines.
 /// A value goes to a device once, however many nodes read it there.
 Placement place(const Module& module, const Candidates& candidates);
 
+/// Fills `released`, and each region's `last_uses`. Of the inputs, only the `writable` ones are among them.
+void find_last_uses(Placement& placement, const std::set<std::size_t>& writable);
+
 /// The IR text with a line for each transfer, and the back end as a comment on each other line.
 std::string to_text(const Placement& placement);
 /// One line for each node, with its back end and the reason.
 std::string explain(const PlacedRegion& placed);
 std::string explain(const Module& module, const PlacedTransfer& placed);
+std::string explain(const Module& module, const PlacedJump& placed);
 
 }  // namespace tracefuse::detail

@@ -34,6 +34,10 @@ std::string to_text(const Placement& placement) {
       for (const NodeId id : placed->region.nodes) add(id, module[id], placed->site.device, placed->site.str());
       continue;
     }
+    if (const auto* placed = std::get_if<PlacedJump>(&step)) {
+      lines += fmt::format("  # {}\n", explain(module, *placed));
+      continue;
+    }
     const auto& [node, from, to] = std::get<PlacedTransfer>(step).transfer;
     const auto id = static_cast<NodeId>(module.size() + copies.size());
     add(id, {.op = Op::transfer, .operands = {node}, .type = module.type(node), .device = to}, from,
@@ -57,6 +61,16 @@ std::string explain(const PlacedRegion& placed) {
     text += fmt::format("%{}: {}\n", id, located(node, line));
   }
   return text;
+}
+
+std::string explain(const Module& module, const PlacedJump& placed) {
+  const Node& owner = module[placed.owner];
+  const bool is_loop = owner.op == Op::loop;
+  std::string text = is_loop ? "after the loop" : "at the end of an arm";
+  if (placed.jump.condition && placed.jump.jumps_if) text = fmt::format("again while %{}", *placed.jump.condition);
+  else if (placed.jump.condition) text = fmt::format("{} if %{}", is_loop ? "enter" : "the first arm", *placed.jump.condition);
+  for (const auto& [from, to] : placed.jump.moves) text += fmt::format(", %{} = %{}", to, from);
+  return fmt::format("%{}: {}", placed.owner, located(owner, fmt::format("{} on {}: {}", info(owner.op).name, placed.jump.device.str(), text)));
 }
 
 std::string explain(const Module& module, const PlacedTransfer& placed) {

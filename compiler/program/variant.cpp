@@ -11,12 +11,25 @@
 #include <fstream>
 
 #include "../passes/optimize.h"
+#include "../passes/updates.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse::detail {
 namespace {
 
 constexpr std::array<std::string_view, 7> stages{"graph", "placed", "loops", "llvm", "asm", "cuda", "ptx"};
+
+// The written arguments that kernels can write as they do the program's own buffers.
+std::set<std::size_t> writable_inputs(const Module& module, const Assumptions& assumptions) {
+  std::set<std::size_t> writable;
+  for (const Port& port : module.outputs) {
+    if (!port.target || port.type.form() == Type::Form::number || is_complex(port.type.dtype())) continue;
+    std::size_t part = 0;
+    for (const Port& input : std::span(module.inputs).first(*port.target)) part += input.parts.size();
+    if (assumptions.layouts[part].is_packed()) writable.insert(*port.target);
+  }
+  return writable;
+}
 
 Module prepare(Module module, const Assumptions& assumptions, const CompileOptions& options, const Tuning& tuning) {
   // Results follow the arguments that turn out to be on a GPU, though their types name none.
@@ -26,7 +39,8 @@ Module prepare(Module module, const Assumptions& assumptions, const CompileOptio
       module.inputs[i].type = module.inputs[i].type.on(assumptions.devices[i]);
     locate_outputs(module);
   }
-  return tuning.optimises ? optimize(module, assumptions.sizes, options.fast_math) : module;
+  if (tuning.optimises) module = optimize(module, assumptions.sizes, options.fast_math);
+  return own_buffers(module, writable_inputs(module, assumptions));
 }
 
 void refuse_transfers(const Placement& placement) {
@@ -46,6 +60,7 @@ Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptio
     : assumptions_(std::move(assumptions)),
       placement_(place(prepare(graph.module(), assumptions_, options, tuning), Candidates::of(options.backend))) {
   if (!options.allow_transfers) refuse_transfers(placement_);
+  find_last_uses(placement_, writable_inputs(graph.module(), assumptions_));
   for (auto& step : placement_.steps) {
     executables_.emplace_back();
     if (auto* placed = std::get_if<PlacedRegion>(&step)) {
@@ -78,11 +93,20 @@ std::map<NodeId, Layout> Variant::layouts_on(Device device) const {
 
 std::vector<Array> Variant::run(Binding binding) const {
   Execution execution(*placement_.module, std::move(binding));
-  for (std::size_t i = 0; i < executables_.size(); ++i) {
-    if (executables_[i]) execution.run(*executables_[i], std::get<PlacedRegion>(placement_.steps[i]).region);
-    else execution.run(std::get<PlacedTransfer>(placement_.steps[i]).transfer);
+  try {
+    for (std::size_t next = 0; next < executables_.size();) {
+      const std::size_t i = next++;
+      const auto& step = placement_.steps[i];
+      if (executables_[i]) execution.run(*executables_[i], std::get<PlacedRegion>(step).region);
+      else if (const auto* moved = std::get_if<PlacedTransfer>(&step)) execution.run(moved->transfer);
+      else if (const Jump& jump = std::get<PlacedJump>(step).jump; execution.run(jump)) next = jump.target;
+      for (const auto& [node, device] : placement_.released[i]) execution.release(node, device);
+    }
+    return execution.finish();
+  } catch (...) {
+    execution.abandon();
+    throw;
   }
-  return execution.outputs();
 }
 
 std::optional<std::string> Variant::find_stage(std::string_view stage) const {
@@ -109,7 +133,8 @@ std::string Variant::explain() const {
   for (std::size_t i = 0; i < executables_.size(); ++i) {
     const auto& step = placement_.steps[i];
     if (executables_[i]) text += detail::explain(std::get<PlacedRegion>(step)) + executables_[i]->explain();
-    else text += detail::explain(*placement_.module, std::get<PlacedTransfer>(step)) + "\n";
+    else if (const auto* moved = std::get_if<PlacedTransfer>(&step)) text += detail::explain(*placement_.module, *moved) + "\n";
+    else text += detail::explain(*placement_.module, std::get<PlacedJump>(step)) + "\n";
   }
   return text;
 }

@@ -126,13 +126,17 @@ Columns stretched_or_matched(Recorder& recorder, NodeId axis, const Columns& reg
 
 }  // namespace
 
-NodeId stretch(Recorder& recorder, NodeId node, const Shape& shape) {
-  Shape own = recorder.shape(node);
+Shape stretched_sizes(Recorder& recorder, Shape own, const Shape& shape) {
   auto goal = shape.end() - std::ssize(own);
   for (Size& size : own) {
     size = size != *goal && recorder.is_one(size) ? 1 : *goal;
     ++goal;
   }
+  return own;
+}
+
+NodeId stretch(Recorder& recorder, NodeId node, const Shape& shape) {
+  const Shape own = stretched_sizes(recorder, recorder.shape(node), shape);
   return recorder.view(Op::broadcast, recorder.view(Op::conform, node, own), shape);
 }
 

@@ -10,6 +10,9 @@ namespace tracefuse::detail {
 
 /// NumPy's broadcasting of dense nodes to one shape.
 std::vector<NodeId> broadcast_dense(Recorder& recorder, const std::vector<NodeId>& nodes);
+/// The sizes that `own` must have for `stretch`: 1, or those of `shape`.
+Shape stretched_sizes(Recorder& recorder, Shape own, const Shape& shape);
+
 /// Stretches dimensions of 1, and requires the others to be as in `shape`.
 NodeId stretch(Recorder& recorder, NodeId node, const Shape& shape);
 

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "broadcasting.h"
+#include "complex.h"
 #include "merging.h"
 #include "promotion.h"
 #include "tracefuse/structure.h"
@@ -18,6 +19,13 @@ namespace {
 
 using Form = Columns::Form;
 using Formula = std::function<Expr(const std::vector<Expr>&, std::optional<NodeId> reached)>;
+
+constexpr double largest_float16 = 65504;
+
+Expr map_parts(Expr x, const std::function<Expr(Expr)>& change) {
+  if (!is_complex(x.dtype())) return change(x);
+  return Complex{change(Complex::of(x).re), change(Complex::of(x).im)}.joined();
+}
 
 bool any_awkward(const std::vector<Value>& operands) {
   return std::ranges::count(operands, Kind::awkward, &Value::kind) > 0;
@@ -45,18 +53,34 @@ Value map_numbers(Recorder& recorder, const std::vector<Value>& operands, const 
   });
 }
 
+TypeTracer component(const Call& call, const Operand& x, Op which) {
+  const Value value = call.read(x);
+  const bool is_pair = is_complex(dtype_of(call.recorder(), value));
+  if (value.kind == Kind::numpy && (is_pair || which == Op::real))
+    return call.view(x, is_pair ? std::vector<Node>{{.op = which}} : std::vector<Node>());
+  Value part = map_numbers(call.recorder(), {value}, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+    return which == Op::real ? Complex::of(numbers[0]).re : Complex::of(numbers[0]).im;
+  });
+  part.kind = value.kind;
+  return call.result(std::move(part));
+}
+
 DType operand_dtype(const Recorder& recorder, Casting casting, const std::vector<Value>& operands) {
   const DType common = common_dtype(recorder, operands);
   const bool needs_integers = casting == Casting::bits || casting == Casting::shift;
-  if ((needs_integers && is_float(common)) || (casting == Casting::no_bool && common == DType::bool_)) {
+  if (casting == Casting::special && is_complex(common)) recorder.fail(ErrorKind::unsupported, "is compiled for real numbers only");
+  if ((needs_integers && is_inexact(common)) || (casting == Casting::no_bool && common == DType::bool_) ||
+      (casting == Casting::real && is_complex(common))) {
     recorder.fail(ErrorKind::type, fmt::format("is not defined for {}", to_string(common)));
   }
   switch (casting) {
     case Casting::numeric:
     case Casting::shift: return common == DType::bool_ ? DType::int8 : common;
+    case Casting::real:
     case Casting::floating: return float_dtype(recorder, operands);
-    case Casting::true_divide: return is_float(common) ? common : DType::float64;
-    case Casting::float64: return DType::float64;
+    case Casting::special: return common == DType::float32 ? common : DType::float64;
+    case Casting::true_divide: return inexact_or_float64(common);
+    case Casting::float64: return promote(common, DType::float64);
     case Casting::logical: return DType::bool_;
     default: return common;
   }
@@ -92,7 +116,11 @@ Value apply_ufunc(Recorder& recorder, const Ufunc& ufunc, std::vector<Value> ope
       last.id = recorder.require(allowed.id, {ErrorKind::value, "integers to negative integer powers are not allowed"},
                                  last.id);
     }
-    return ufunc.compose(numbers.front().to(dtype), last);
+    const Expr first = numbers.front().to(dtype);
+    if (dtype != DType::float16 || ufunc.name == "nextafter") return ufunc.compose(first, last);
+    // As in NumPy, a whole formula is computed in float32 and rounded once.
+    const Expr wide = ufunc.compose(first.to(DType::float32), last.to(DType::float32));
+    return wide.dtype() == DType::float32 ? wide.to(dtype) : wide;
   });
 }
 
@@ -104,9 +132,9 @@ std::optional<Value> special_power(Recorder& recorder, const std::vector<Value>&
     return std::nullopt;
   const DType dtype = operand_dtype(recorder, Casting::numeric, operands);
   const bool is_literal = recorder.module[exponent.id].op == Op::constant;
-  if (!is_literal && !is_float(dtype)) return std::nullopt;
+  if (!is_literal && !is_inexact(dtype)) return std::nullopt;
   for (const double special : {2.0, 0.5, -1.0, 3.0, 4.0}) {
-    if ((special < 1 && !is_float(dtype)) || (special > 2 && !is_literal)) continue;
+    if ((special < 1 && !is_inexact(dtype)) || (special > 2 && (!is_literal || dtype == DType::float16))) continue;
     if (is_literal ? recorder.example(exponent.id)->as<double>() != special
                    : !recorder.guarded_value((exponent.to(DType::float64) == special).id).as<bool>()) {
       continue;
@@ -192,6 +220,46 @@ TypeTracer where(const Operand& condition, const Operand& chosen, const Operand&
   }));
 }
 
+TypeTracer real(const Operand& x) { return component(Call("real", {x}), x, Op::real); }
+TypeTracer imag(const Operand& x) { return component(Call("imag", {x}), x, Op::imag); }
+
+TypeTracer complex(const Operand& re, const Operand& im) {
+  const Call call("complex", {re, im});
+  const std::vector<Value> parts = call.read_all({re, im});
+  const DType dtype = promote(operand_dtype(call.recorder(), Casting::real, parts), DType::float32);
+  Value joined = map_numbers(call.recorder(), parts, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+    return Complex{numbers[0].to(dtype), numbers[1].to(dtype)}.joined();
+  });
+  if (parts[0].kind == Kind::python && parts[1].kind == Kind::python) joined.kind = Kind::python;
+  return call.result(std::move(joined));
+}
+
+TypeTracer angle(const Operand& z) {
+  const Call call("angle", {z});
+  const TypeTracer given = call.result(call.read(z));
+  return is_complex(given.dtype()) ? arctan2(imag(given), real(given)) : arctan2(0, given);
+}
+
+TypeTracer select(const std::vector<Operand>& conditions, const std::vector<Operand>& choices, const Operand& otherwise) {
+  std::vector<Operand> operands = choices;
+  operands.push_back(otherwise);
+  const std::size_t values = operands.size();
+  operands.insert(operands.end(), conditions.begin(), conditions.end());
+  const Call call("select", operands);
+  if (conditions.empty() || conditions.size() != choices.size())
+    call.recorder().fail(ErrorKind::value, "needs one condition or more, and a choice for each");
+  const std::vector<Value> all = call.read_all(operands);
+  const DType dtype = common_dtype(call.recorder(), {all.begin(), all.begin() + static_cast<std::ptrdiff_t>(values)});
+  return call.result(map_numbers(call.recorder(), all, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
+    Expr result = numbers[values - 1].to(dtype);
+    for (std::size_t i = choices.size(); i-- > 0;) {
+      if (numbers[values + i].dtype() != DType::bool_) call.recorder().fail(ErrorKind::type, "a condition is not boolean");
+      result = numbers[values + i].select(numbers[i].to(dtype), result);
+    }
+    return result;
+  }));
+}
+
 TypeTracer astype(const Operand& x, DType dtype) {
   const Call call("astype", {x});
   Value value = call.read(x);
@@ -231,13 +299,16 @@ TypeTracer nan_to_num(const Operand& x, const Operand& nan, const std::optional<
   return call.result(map_numbers(
       call.recorder(), call.read_all(operands), [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
         const Expr own = numbers[0];
-        if (!is_float(own.dtype())) return own.apply(Op::copy);
-        const double largest =
-            own.dtype() == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-        const Expr above = posinf ? numbers[2].to(own.dtype()) : own.like(largest);
-        const Expr below = neginf ? numbers[3].to(own.dtype()) : own.like(-largest);
-        return own.apply(Op::not_equal, own)
-            .select(numbers[1].to(own.dtype()), (own > largest).select(above, (own < -largest).select(below, own)));
+        if (!is_inexact(own.dtype())) return own.apply(Op::copy);
+        const auto finite = [&](Expr part) {
+          const DType dtype = part.dtype();
+          double largest = dtype == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+          if (dtype == DType::float16) largest = largest_float16;
+          const Expr above = posinf ? numbers[2].to(dtype) : part.like(largest);
+          const Expr below = neginf ? numbers[3].to(dtype) : part.like(-largest);
+          return is_nan(part).select(numbers[1].to(dtype), (part > largest).select(above, (part < -largest).select(below, part)));
+        };
+        return map_parts(own, finite);
       }));
 }
 
@@ -245,7 +316,7 @@ TypeTracer isclose(const Operand& a, const Operand& b, const Operand& rtol, cons
   const Call call("isclose", {a, b, rtol, atol});
   const TypeTracer given = call.result(call.read(b));
   const TypeTracer goal =
-      given.kind() == Kind::python || is_float(given.dtype()) ? given : astype(given, DType::float64);
+      given.kind() == Kind::python || is_inexact(given.dtype()) ? given : astype(given, DType::float64);
   const TypeTracer own = call.result(call.read(a));
   const auto weakly = [&](const TypeTracer& number) {
     return goal.kind() == Kind::python ? as_python_scalar(number) : number;
@@ -258,16 +329,17 @@ TypeTracer round(const Operand& x, int decimals) {
   const Call call("round", {x});
   const Value value = call.read(x);
   const DType dtype = dtype_of(call.recorder(), value);
-  if (dtype == DType::bool_)
-    call.recorder().fail(ErrorKind::unsupported, "NumPy gives float16 for booleans, which is not compiled");
+  if (dtype == DType::bool_ && decimals == 0) return rint(x);
+  if (dtype == DType::bool_) call.recorder().fail(ErrorKind::type, "is not defined for bool with decimals");
   const double scale = std::pow(10.0, std::abs(decimals));
   return call.result(
       map_numbers(call.recorder(), {value}, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
-        if (!is_float(dtype) && decimals >= 0) return numbers[0].apply(Op::copy);
-        const Expr real = is_float(dtype) ? numbers[0] : numbers[0].to(DType::float64);
-        if (decimals == 0) return real.apply(Op::rint);
-        return (decimals > 0 ? (real * scale).apply(Op::rint) / scale : (real / scale).apply(Op::rint) * scale)
-            .to(dtype);
+        if (!is_inexact(dtype) && decimals >= 0) return numbers[0].apply(Op::copy);
+        const auto rounded = [&](Expr real) {
+          if (decimals == 0) return real.apply(Op::rint);
+          return decimals > 0 ? (real * scale).apply(Op::rint) / scale : (real / scale).apply(Op::rint) * scale;
+        };
+        return map_parts(numbers[0].to(inexact_or_float64(dtype)), rounded).to(dtype);
       }));
 }
 

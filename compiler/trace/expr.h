@@ -18,7 +18,7 @@ struct Expr {
   [[nodiscard]] Expr beside(Expr other) const { return {recorder, recorder->view(Op::broadcast, id, other.shape())}; }
   [[nodiscard]] Expr reshape(const Shape& to) const { return {recorder, recorder->view(Op::reshape, id, to)}; }
   [[nodiscard]] Expr like(const Scalar& value) const {
-    return {recorder, recorder->fill(value.cast(dtype()), recorder->shape(id))};
+    return Expr{recorder, recorder->fill(value.cast(component_dtype(dtype())), recorder->shape(id))}.to(dtype());
   }
   [[nodiscard]] Expr like(double value) const { return like(Scalar(value)); }
   [[nodiscard]] Expr to(DType other) const { return {recorder, recorder->cast(id, other)}; }
@@ -54,5 +54,7 @@ inline Expr whole(Reducer reducer, Expr x) {
 }
 
 inline Expr operator~(Expr a) { return a.apply(Op::invert); }
+inline Expr operator-(Expr a) { return a.apply(Op::negative); }
+inline Expr is_nan(Expr a) { return a.apply(Op::not_equal, a); }
 
 }  // namespace tracefuse::detail

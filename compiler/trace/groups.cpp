@@ -41,6 +41,7 @@ Expr Groups::reduce(Reducer reducer, Expr x) const {
   Node node{.op = op_, .operands = {x.id}, .integers = axes_, .reducer = reducer};
   if (op_ != Op::reduce) node.operands.push_back(groups_);
   // Each step of a scattered reduction rounds to its dtype, and only wide ones are defined.
+  if (op_ == Op::reduce_at && is_complex(x.dtype())) return Expr{&recorder_, recorder_.add(std::move(node))};
   if (op_ == Op::reduce_at && x.dtype() != DType::uint64)
     node.operands[0] = x.to(is_float(x.dtype()) ? DType::float64 : DType::int64).id;
   Expr result{&recorder_, recorder_.add(std::move(node))};
@@ -52,7 +53,7 @@ Expr Groups::reduce(Reducer reducer, Expr x) const {
 Expr Groups::fold(Reducer reducer, Expr x) const {
   if (finds_position(reducer))
     return present_ || op_ == Op::reduce_at ? find_among_present(reducer, x) : reduce(reducer, x);
-  if (present_) x = Expr{&recorder_, *present_}.select(x, x.like(identity(combiner(reducer), x.dtype())));
+  if (present_) x = Expr{&recorder_, *present_}.select(x, x.like(identity(combiner(reducer), component_dtype(x.dtype()))));
   return reduce(reducer, x);
 }
 

@@ -76,10 +76,9 @@ Binning bin_equally(const Call& call, Expr values, const EqualBins& bins, bool e
   const auto [first, last] = range_of(call, values, bins);
   if (!recorder.shape(first.columns.node).empty() || !recorder.shape(last.columns.node).empty())
     recorder.fail(ErrorKind::value, "a range is two single numbers");
-  const auto as_float = [](DType dtype) { return is_float(dtype) ? dtype : DType::float64; };
-  const DType spaced = as_float(common_dtype(recorder, {first, last}));
+  const DType spaced = inexact_or_float64(common_dtype(recorder, {first, last}));
   const DType stored =
-      edges_follow_values ? as_float(common_dtype(recorder, {first, last, Value::dense(values.id)})) : spaced;
+      edges_follow_values ? inexact_or_float64(common_dtype(recorder, {first, last, Value::dense(values.id)})) : spaced;
   const DType compared = edges_follow_values ? stored : promote(stored, values.dtype());
   Expr low = Expr{&recorder, first.columns.node}.to(spaced);
   Expr high = Expr{&recorder, last.columns.node}.to(spaced);
@@ -129,6 +128,7 @@ Binning bin_by_edges(const Call& call, Expr values, const TypeTracer& given) {
 }
 
 Binning bin_values(const Call& call, Expr values, const Bins& bins, bool edges_follow_values) {
+  if (is_storage_only(values.dtype())) call.recorder().fail(ErrorKind::unsupported, fmt::format("is not compiled for {}; convert the values first", to_string(values.dtype())));
   if (values.dtype() == DType::bool_) values = values.to(DType::uint8);
   if (const auto* edges = std::get_if<TypeTracer>(&bins)) return bin_by_edges(call, values, *edges);
   return bin_equally(call, values, std::get<EqualBins>(bins), edges_follow_values);
@@ -136,6 +136,7 @@ Binning bin_values(const Call& call, Expr values, const Bins& bins, bool edges_f
 
 /// Counts, or sums of weights in 64 bits.
 Expr fill_bins(Expr bins, const Size& count, const std::optional<Expr>& weights) {
+  if (weights && is_complex(weights->dtype())) bins.recorder->fail(ErrorKind::unsupported, "is compiled for real weights");
   const Expr places = bins.to(DType::int64);
   const Expr amounts =
       weights ? alongside(weights->to(is_float(weights->dtype()) ? DType::float64 : DType::int64), bins, "the weights")
@@ -194,7 +195,7 @@ TypeTracer bincount(const Operand& x, const std::optional<TypeTracer>& weights, 
   const Call call("bincount", {x, weights ? *weights : x});
   Recorder& recorder = call.recorder();
   Expr values = vector_of(call, x, "the values");
-  if (is_float(values.dtype()))
+  if (is_inexact(values.dtype()))
     recorder.fail(ErrorKind::type, fmt::format("counts integers, not {}", to_string(values.dtype())));
   if (minlength.constant().value_or(0) < 0) recorder.fail(ErrorKind::value, "minlength cannot be negative");
   values = values.to(DType::int64);

@@ -7,6 +7,7 @@
 
 #include "broadcasting.h"
 #include "lists.h"
+#include "tracefuse/searching.h"
 #include "tracefuse/structure.h"
 
 namespace tracefuse {
@@ -21,26 +22,33 @@ bool counts_from_end(Recorder& recorder, const Size& position) {
 
 NodeId move_to_front(Recorder& recorder, NodeId node, std::ptrdiff_t first, std::ptrdiff_t count,
                      bool back_again = false) {
-  if (first == 0) return node;
+  if (first == 0 || count == 0) return node;
   std::vector<std::int64_t> order(recorder.shape(node).size());
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin(), order.begin() + (back_again ? count : first), order.begin() + first + count);
   return recorder.add({.op = Op::transpose, .operands = {node}, .integers = order});
 }
 
-// The items that `mask` keeps of the axes from `first` on, along a new leading axis.
-NodeId apply_mask(Recorder& recorder, NodeId node, NodeId mask, std::ptrdiff_t first) {
-  const Shape mask_shape = recorder.shape(mask);
-  node = move_to_front(recorder, node, first, std::ssize(mask_shape));
-  Shape shape = recorder.shape(node);
-  const Shape masked(shape.begin(), shape.begin() + std::ssize(mask_shape));
+NodeId fitted_mask(Recorder& recorder, NodeId node, NodeId mask, std::ptrdiff_t first) {
+  const Shape own = recorder.shape(mask);
+  const Shape shape = recorder.shape(node);
+  const Shape masked(shape.begin() + first, shape.begin() + first + std::ssize(own));
   for (std::size_t axis = 0; axis < masked.size(); ++axis) {
     recorder.require_equal(
-        masked[axis], mask_shape[axis],
+        masked[axis], own[axis],
         {ErrorKind::index, fmt::format("the mask {} does not match the array along axis {}, whose size is {}",
                                        recorder.type(mask).str(), first + axis, masked[axis].str())});
   }
-  mask = recorder.view(Op::reshape, recorder.view(Op::conform, mask, masked), {product(masked)});
+  return recorder.view(Op::conform, mask, masked);
+}
+
+// The items that `mask` keeps of the axes from `first` on, along a new leading axis.
+NodeId apply_mask(Recorder& recorder, NodeId node, NodeId mask, std::ptrdiff_t first) {
+  mask = fitted_mask(recorder, node, mask, first);
+  const Shape masked = recorder.shape(mask);
+  node = move_to_front(recorder, node, first, std::ssize(masked));
+  Shape shape = recorder.shape(node);
+  mask = recorder.view(Op::reshape, mask, {product(masked)});
   shape.erase(shape.begin() + 1, shape.begin() + std::ssize(masked));
   shape[0] = product(masked);
   const NodeId kept = recorder.add(Op::parents, {recorder.make_lists(Op::filter, {mask})});
@@ -71,21 +79,45 @@ NodeId apply_positions(Recorder& recorder, NodeId node, const std::vector<NodeId
     order.push_back(axis);
     table.push_back(result.emplace_back(shape[axis]));
   }
-  const Expr moved{&recorder, recorder.add({.op = Op::transpose, .operands = {node}, .integers = order})};
+  if (!std::ranges::is_sorted(order)) node = recorder.add({.op = Op::transpose, .operands = {node}, .integers = order});
+  const Expr moved{&recorder, node};
   return moved.reshape(table).at(as_index(flat, table[0])).reshape(result).id;
 }
 
-std::vector<NodeId> find_arrays(const Call& call, std::span<const Key::Item> items) {
+/// A subscript's array, and how many of the axes it names.
+struct ArrayKey {
+  NodeId node;
+  std::ptrdiff_t axes;
+};
+
+std::vector<ArrayKey> find_arrays(const Call& call, std::span<const Key::Item> items) {
   Recorder& recorder = call.recorder();
-  std::vector<NodeId> arrays;
+  std::vector<ArrayKey> arrays;
   for (const Key::Item& item : items) {
     if (!std::holds_alternative<TypeTracer>(item)) continue;
-    const Value key = read_key(call, std::get<TypeTracer>(item));
-    arrays.push_back(call.read_dense(to_numpy(call.result(key))));
-    if (recorder.dtype(arrays.back()) == DType::bool_ && count_of<TypeTracer>(items) > 1)
-      recorder.fail(ErrorKind::unsupported, "a mask beside another array in one subscript is not compiled");
+    const NodeId key = call.read_dense(to_numpy(call.result(read_key(call, std::get<TypeTracer>(item)))));
+    const std::ptrdiff_t rank = std::ssize(recorder.shape(key));
+    if (recorder.dtype(key) != DType::bool_) arrays.push_back({key, 1});
+    else arrays.push_back({rank == 0 ? recorder.view(Op::reshape, key, {1}) : key, rank});
   }
   return arrays;
+}
+
+// Beside other arrays, a mask stands for the positions where it holds, along each of its axes.
+NodeId apply_arrays(const Call& call, NodeId node, const std::vector<ArrayKey>& arrays, const std::vector<std::int64_t>& firsts) {
+  Recorder& recorder = call.recorder();
+  std::vector<NodeId> keys;
+  std::vector<std::int64_t> axes;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    std::vector<TypeTracer> positions{call.result(Value::dense(arrays[i].node))};
+    if (positions[0].dtype() == DType::bool_)
+      positions = nonzero(call.result(Value::dense(fitted_mask(recorder, node, arrays[i].node, firsts[i]))));
+    for (std::size_t own = 0; own < positions.size(); ++own) {
+      keys.push_back(call.read_dense(positions[own]));
+      axes.push_back(firsts[i] + static_cast<std::int64_t>(own));
+    }
+  }
+  return apply_positions(recorder, node, broadcast_dense(recorder, keys), axes);
 }
 
 }  // namespace
@@ -150,9 +182,7 @@ bool advanced_keys_are_apart(std::span<const Key::Item> items) {
 Value read_key(const Call& call, const TypeTracer& key) {
   Value value = call.read(key);
   const DType dtype = dtype_of(call.recorder(), value);
-  if (is_float(dtype)) call.recorder().fail(ErrorKind::index, "an array of floats cannot be an index");
-  if (dtype == DType::bool_ && key.ndim() == 0)
-    call.recorder().fail(ErrorKind::unsupported, "indexing by a single boolean is not compiled");
+  if (is_inexact(dtype)) call.recorder().fail(ErrorKind::index, "an array of floats cannot be an index");
   return value;
 }
 
@@ -166,17 +196,22 @@ Expr checked_positions(Expr positions, Expr lengths, std::optional<NodeId> reach
           recorder.require_rows(holds.id, {ErrorKind::index, "an index is out of bounds"}, wrapped.id, rows)};
 }
 
+KeyList::KeyList(const TypeTracer& array, std::span<const Key> keys)
+    : operands{Operand(array, keys.empty() ? Operand::Where() : Access::where(keys[0]))} {
+  for (const Key& key : keys) {
+    if (const auto* given = std::get_if<TypeTracer>(&items.emplace_back(Access::item(key)))) operands.emplace_back(*given);
+  }
+}
+
 NodeId index_dense(const Call& call, NodeId node, std::span<const Key::Item> items) {
   Recorder& recorder = call.recorder();
   if (count_of<std::string>(items) + count_of<Fields>(items) > 0)
     recorder.fail(ErrorKind::index, fmt::format("{} has no fields", recorder.type(node).str()));
   if (count_of<Ellipsis>(items) > 1) recorder.fail(ErrorKind::index, "an index can have only one ellipsis");
   const Shape shape = recorder.shape(node);
-  std::vector<NodeId> arrays = find_arrays(call, items);
-  const bool has_mask = !arrays.empty() && recorder.dtype(arrays[0]) == DType::bool_;
-  const std::ptrdiff_t axes_per_array = has_mask ? std::ssize(recorder.shape(arrays[0])) : 1;
-  const std::ptrdiff_t named_axes =
-      count_of<Size>(items) + count_of<Slice>(items) + (axes_per_array * std::ssize(arrays));
+  const std::vector<ArrayKey> arrays = find_arrays(call, items);
+  std::ptrdiff_t named_axes = count_of<Size>(items) + count_of<Slice>(items);
+  for (const ArrayKey& array : arrays) named_axes += array.axes;
   if (named_axes > std::ssize(shape)) {
     recorder.fail(ErrorKind::index,
                   fmt::format("too many indices: {} for an array of dimension {}", named_axes, shape.size()));
@@ -199,18 +234,20 @@ NodeId index_dense(const Call& call, NodeId node, std::span<const Key::Item> ite
     } else if (std::holds_alternative<Ellipsis>(item)) {
       keep({}, std::ssize(shape) - named_axes);
     } else {
+      const std::ptrdiff_t axes = arrays[array_axes.size()].axes;
       array_axes.push_back(std::ssize(result));
-      keep({}, axes_per_array);
+      if (axes == 0) result.emplace_back(1);
+      keep({}, axes);
     }
   }
   keep({}, std::ssize(shape) - std::ssize(ranges));
 
   node = recorder.view(Op::reshape, slice(recorder, node, ranges), result);
   if (arrays.empty()) return node;
-  if (!has_mask) arrays = broadcast_dense(recorder, arrays);
-  node = has_mask ? apply_mask(recorder, node, arrays[0], array_axes[0])
-                  : apply_positions(recorder, node, arrays, array_axes);
-  const std::ptrdiff_t new_axes = has_mask ? 1 : std::ssize(recorder.shape(arrays[0]));
+  const bool is_lone_mask = arrays.size() == 1 && recorder.dtype(arrays[0].node) == DType::bool_;
+  node = is_lone_mask ? apply_mask(recorder, node, arrays[0].node, array_axes[0]) : apply_arrays(call, node, arrays, array_axes);
+  std::ptrdiff_t new_axes = std::ssize(recorder.shape(node)) - std::ssize(result);
+  for (const ArrayKey& array : arrays) new_axes += std::max<std::ptrdiff_t>(array.axes, 1);
   return advanced_keys_are_apart(items) ? node : move_to_front(recorder, node, array_axes[0], new_axes, true);
 }
 
@@ -220,17 +257,25 @@ TypeTracer TypeTracer::operator[](const Key& key) const { return index({&key, 1}
 TypeTracer TypeTracer::operator[](std::initializer_list<Key> keys) const { return index(keys); }
 
 TypeTracer TypeTracer::index(std::span<const Key> keys) const {
-  using detail::Access;
-  std::vector<Operand> operands{Operand(*this, keys.empty() ? Operand::Where() : Access::where(keys[0]))};
-  std::vector<Key::Item> items;
-  for (const Key& key : keys) {
-    if (const auto* mask = std::get_if<TypeTracer>(&items.emplace_back(Access::item(key))))
-      operands.emplace_back(*mask);
-  }
-  const detail::Call call("getitem", operands);
+  const detail::KeyList subscript(*this, keys);
+  const detail::Call call("getitem", subscript.operands);
   const detail::Value array = call.read(*this);
-  if (array.kind == Kind::awkward) return call.result(detail::index_awkward(call, array, items));
-  return call.view(*this, detail::index_dense(call, array.columns.node, items));
+  const auto is_array = [](const Key::Item& item) {
+    const auto* key = std::get_if<TypeTracer>(&item);
+    return key != nullptr && (key->ndim() > 0 || key->dtype() == DType::bool_);
+  };
+  if (array.kind == Kind::awkward) {
+    const auto is_one_boolean = [&](const Key::Item& item) { return is_array(item) && std::get<TypeTracer>(item).ndim() == 0; };
+    if (std::ranges::any_of(subscript.items, is_one_boolean)) call.fail(ErrorKind::unsupported, "indexing by a single boolean is not compiled");
+    return call.result(detail::index_awkward(call, array, subscript.items));
+  }
+  const detail::Expr picked{&call.recorder(), detail::index_dense(call, array.columns.node, subscript.items)};
+  const bool is_scalar = picked.shape().empty() && detail::count_of<Ellipsis>(subscript.items) == 0;
+  if (!is_scalar && std::ranges::none_of(subscript.items, is_array)) return call.view(*this, picked.id);
+  TypeTracer copied = call.result(picked);
+  // NumPy lays out the axes of a subscript's arrays first.
+  if (picked.shape().size() > 1 && !is_array(subscript.items[0])) detail::Access::view(copied).base->is_row_major = false;
+  return copied;
 }
 
 }  // namespace tracefuse

@@ -19,7 +19,15 @@ Range resolve_slice(Recorder& recorder, const Slice& slice, const Size& length);
 Range resolve_position(Recorder& recorder, const Size& position, const Size& length);
 NodeId slice(Recorder& recorder, NodeId node, std::span<const Range> ranges);
 
-/// NumPy's subscripts: basic ones, and among them one boolean mask or any arrays of positions.
+/// The keys of a subscript, and the tracers among it and them.
+struct KeyList {
+  KeyList(const TypeTracer& array, std::span<const Key> keys);
+
+  std::vector<Operand> operands;
+  std::vector<Key::Item> items;
+};
+
+/// NumPy's subscripts. First operands lead from the result back to `node`.
 NodeId index_dense(const Call& call, NodeId node, std::span<const Key::Item> items);
 Value index_awkward(const Call& call, const Value& array, std::span<const Key::Item> items);
 

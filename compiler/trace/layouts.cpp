@@ -23,7 +23,11 @@ class Adapter {
   Graph run(const std::vector<std::vector<Type>>& pieces) && {
     std::vector<Value> arguments;
     arguments.reserve(pieces.size());
-    for (std::size_t i = 0; i < pieces.size(); ++i) arguments.push_back(declare(source_.inputs.at(i), pieces[i]));
+    std::vector<std::size_t> first_pieces(pieces.size());
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      first_pieces[i] = recorder_.module.inputs.size();
+      arguments.push_back(declare(source_.inputs.at(i), pieces[i]));
+    }
     for (std::size_t i = 0; i < pieces.size(); ++i) bind(source_.inputs[i], arguments[i]);
     for (NodeId id = 0; id < source_.size(); ++id) {
       if (source_[id].op != Op::input && source_[id].op != Op::offsets) mapped_[id] = copy(source_[id]);
@@ -36,6 +40,7 @@ class Adapter {
     for (Port port : source_.outputs) {
       port.type = port.type.map_sizes([&](const Size& size) { return size.substitute(sizes_); });
       for (NodeId& part : port.parts) part = mapped_[part];
+      if (port.target) port.target = first_pieces[*port.target];
       module.outputs.push_back(std::move(port));
     }
     return Graph(without_dead_code(module));
@@ -43,7 +48,11 @@ class Adapter {
 
  private:
   Value declare(const Port& port, const std::vector<Type>& pieces) {
-    if (pieces.empty()) return declare_input(recorder_, port.name, port.type);
+    if (pieces.empty()) {
+      Value value = declare_input(recorder_, port.name, port.type);
+      recorder_.module.inputs.back().is_row_major = port.is_row_major;
+      return value;
+    }
     if (port.type.kind() != Kind::awkward || !port.type.device().is_host()) mismatch(port);
     std::vector<Value> values;
     for (const Type& item : pieces) {

@@ -2,21 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
 #include <ranges>
 
 #include "groups.h"
+#include "ordering.h"
 #include "tracefuse/reducers.h"
 #include "tracefuse/structure.h"
 
 namespace tracefuse {
 namespace detail {
-namespace {
 
-using Form = Columns::Form;
-
-// Signed integers in the order that the values are to have.
-Expr sort_keys(Expr values, bool ascending) {
+Expr sort_keys(Expr values, bool ascending, bool nan_comes_first) {
+  if (is_complex(values.dtype())) values.recorder->fail(ErrorKind::unsupported, "is not compiled for lists of complex numbers");
   const DType dtype = item_size(values.dtype()) == 8 || values.dtype() == DType::uint32 ? DType::int64 : DType::int32;
   const auto directed = [&](Expr keys) { return ascending ? keys : ~keys; };
   if (values.dtype() == DType::uint64)
@@ -24,19 +21,22 @@ Expr sort_keys(Expr values, bool ascending) {
   if (!is_float(values.dtype())) return directed(values.to(dtype));
   const Expr magnitude = values.apply(Op::absolute).apply(Op::reinterpret);
   const Expr keys = directed((values < 0).select(magnitude.apply(Op::negative), magnitude));
-  return values.apply(Op::not_equal, values).select(keys.like(Scalar::lowest(dtype)), keys);
+  return is_nan(values).select(keys.like(nan_comes_first ? Scalar::lowest(dtype) : Scalar::highest(dtype)), keys);
 }
 
 NodeId order_by(NodeId axis, Expr keys) { return keys.recorder->add(Op::sort_lists, {axis, keys.id}); }
 
-// Sorts what `order` picks by further keys, which come first since the sort is stable.
 NodeId reorder_by(NodeId axis, NodeId order, Expr keys) {
   return keys.recorder->add(Op::gather, {order, order_by(axis, keys.at(order))});
 }
 
+namespace {
+
+using Form = Columns::Form;
+
 Columns sorted_lists(Recorder& recorder, const Columns& list, bool ascending, bool gives_positions) {
   const Columns& items = list.content();
-  Expr keys = sort_keys({&recorder, items.without_option().node}, ascending);
+  Expr keys = sort_keys({&recorder, items.without_option().node}, ascending, true);
   const Expr present{&recorder, items.node};
   if (items.is(Form::option)) keys = present.select(keys, keys.like(0));
   NodeId order = order_by(list.node, keys);
@@ -57,7 +57,7 @@ Columns sorted_across(Recorder& recorder, const Columns& list, bool ascending, b
   const Size count = values.shape()[0];
   const NodeId all = recorder.regular(1, count);
   const Expr group = arange(recorder, recorder.type(aligned.groups).target).at(aligned.groups);
-  const NodeId sources = reorder_by(all, order_by(all, sort_keys(values, ascending)), group);
+  const NodeId sources = reorder_by(all, order_by(all, sort_keys(values, ascending, true)), group);
   const NodeId ranks = order_by(all, arange(recorder, count).at(order_by(all, group)));
   Columns result = Columns::leaf((gives_positions ? aligned.positions : values).at(sources).at(ranks).id);
   for (const NodeId axis : std::views::reverse(aligned.item_axes)) result = Columns::list(axis, std::move(result));
@@ -66,7 +66,8 @@ Columns sorted_across(Recorder& recorder, const Columns& list, bool ascending, b
 
 TypeTracer sorted(const Call& call, const Operand& x, int axis, bool ascending, bool gives_positions) {
   Recorder& recorder = call.recorder();
-  const Value value = call.read_awkward(x);
+  const Value value = call.read(x);
+  if (value.kind != Kind::awkward) return sorted_dense(call, x, axis, ascending, gives_positions);
   if (!value.columns.innermost().is(Form::leaf))
     recorder.fail(ErrorKind::unsupported, "is compiled for numbers; index the array by the argsort of a field");
   return from_regular(call.result(map_lists(recorder, value, axis,
@@ -80,7 +81,7 @@ TypeTracer sorted(const Call& call, const Operand& x, int axis, bool ascending, 
 Columns running_sums(Recorder& recorder, const Columns& list) {
   const Columns& items = list.content();
   Expr values{&recorder, items.without_option().node};
-  if (!is_float(values.dtype())) values = values.to(integer_dtype(!is_unsigned(values.dtype()), 8));
+  if (!is_inexact(values.dtype())) values = values.to(integer_dtype(!is_unsigned(values.dtype()), 8));
   if (items.is(Form::option)) values = Expr{&recorder, items.node}.select(values, values.like(-0.0));
   return map_leaves(recorder, list, [&](const Columns&) {
     return Columns::leaf(recorder.add(Op::scan_lists, {list.node, values.id}));
@@ -105,15 +106,9 @@ TypeTracer cumsum(const Operand& x, std::optional<int> axis) {
   Recorder& recorder = call.recorder();
   const TypeTracer array = call.result(call.read(x));
   dtype_of(recorder, value_of(array));
-  const bool is_dense = array.kind() != Kind::awkward;
-  if (!axis) return cumsum(is_dense ? reshape(array, {-1}) : ravel(array), 0);
+  if (array.kind() != Kind::awkward) return ufunc_accumulate("add", x, axis);
+  if (!axis) return cumsum(ravel(array), 0);
   const int dimension = resolve_axis(recorder, *axis, array.ndim());
-  if (is_dense) {
-    std::vector<int> order(array.ndim());
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order[dimension], order.back());
-    return transpose(to_numpy(cumsum(as_awkward(transpose(array, order)), -1)), order);
-  }
   if (dimension != array.ndim() - 1) return as_awkward(cumsum(to_numpy(array), axis));
   return call.result(map_lists(recorder, value_of(array), dimension,
                                [&](const Columns& list, auto) { return running_sums(recorder, list); }));

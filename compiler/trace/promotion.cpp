@@ -11,19 +11,28 @@ namespace {
 
 int rank_of_kind(DType dtype) {
   if (dtype == DType::bool_) return 0;
+  if (is_complex(dtype)) return 3;
   return is_float(dtype) ? 2 : 1;
 }
 
-// The bytes of the smallest float that holds every value.
-int float_bytes(DType dtype) { return is_float(dtype) ? item_size(dtype) : std::min(8, 2 * item_size(dtype)); }
+// The bytes of the smallest float that holds every value, or every real part.
+int float_bytes(DType dtype) {
+  return is_inexact(dtype) ? item_size(component_dtype(dtype)) : std::min(8, 2 * item_size(dtype));
+}
+
+DType inexact_dtype(int bytes, bool has_two_parts) {
+  if (bytes == 2 && !has_two_parts) return DType::float16;
+  const DType real = bytes == 8 ? DType::float64 : DType::float32;
+  return has_two_parts ? complex_dtype(real) : real;
+}
 
 }  // namespace
 
 DType promote(DType a, DType b) {
   if (a == DType::bool_) return b;
   if (b == DType::bool_) return a;
-  if (is_float(a) || is_float(b))
-    return std::max(float_bytes(a), float_bytes(b)) == 8 ? DType::float64 : DType::float32;
+  if (is_inexact(a) || is_inexact(b))
+    return inexact_dtype(std::max(float_bytes(a), float_bytes(b)), is_complex(a) || is_complex(b));
   if (is_signed(a) == is_signed(b)) return std::max(a, b);
   if (is_signed(b)) std::swap(a, b);
   return b == DType::uint64 ? DType::float64 : integer_dtype(true, std::max(item_size(a), 2 * item_size(b)));
@@ -38,6 +47,7 @@ DType common_dtype(const Recorder& recorder, const std::vector<Value>& operands)
     else strong = promote(strong, dtype);
   }
   if (weak <= rank_of_kind(strong)) return strong;
+  if (weak == 3) return is_float(strong) ? complex_dtype(strong) : DType::complex128;
   return weak == 2 ? DType::float64 : DType::int64;
 }
 
@@ -47,12 +57,7 @@ DType float_dtype(const Recorder& recorder, const std::vector<Value>& operands) 
   for (const Value& operand : operands) {
     bytes = std::max(bytes, float_bytes(operand.kind == Kind::python ? common : dtype_of(recorder, operand)));
   }
-  if (bytes < 4) {
-    recorder.fail(ErrorKind::unsupported,
-                  "NumPy gives float16 for booleans and 8-bit integers, and float16 is not "
-                  "compiled; convert the operand to float32 first");
-  }
-  return bytes == 4 ? DType::float32 : DType::float64;
+  return inexact_dtype(bytes, is_complex(common));
 }
 
 Value settle(Recorder& recorder, const Value& scalar, DType dtype) {
@@ -65,6 +70,8 @@ Value settle(Recorder& recorder, const Value& scalar, DType dtype) {
         fmt::format("the integer {}is out of bounds for {}", example ? example->str() + " " : "", to_string(dtype));
     value.id = recorder.require(fits.id, {ErrorKind::overflow, message}, value.id);
   }
+  if (is_complex(value.dtype()) && !is_complex(dtype) && dtype != DType::bool_)
+    recorder.fail(ErrorKind::type, fmt::format("cannot convert a complex number to {}", to_string(dtype)));
   return Value::dense(value.to(dtype).id);
 }
 

@@ -4,11 +4,29 @@
 
 #include <algorithm>
 
+#include "complex.h"
 #include "tracefuse/ir/evaluate.h"
 
 namespace tracefuse::detail {
 
+std::optional<NodeId> Recorder::compose_float16(Node node) {
+  const auto is_half = [&](NodeId id) { return dtype(id) == DType::float16; };
+  if (has(node.op, property::moves | property::view) || std::ranges::none_of(node.operands, is_half)) return std::nullopt;
+  for (NodeId& operand : node.operands) {
+    if (is_half(operand)) operand = cast(operand, DType::float32);
+  }
+  const NodeId wide = add(std::move(node));
+  return dtype(wide) == DType::float32 ? cast(wide, DType::float16) : wide;
+}
+
 NodeId Recorder::add(Node node) {
+  if (const auto composed = compose_complex(*this, node)) return *composed;
+  if (const auto composed = compose_float16(node)) return *composed;
+  // A check may be moved out of its loop or its arm, and must not fail where that does not run.
+  if (node.op == Op::check && region.is_reached) {
+    const NodeId is_skipped = view(Op::broadcast, add(Op::invert, {*region.is_reached}), shape(node.operands[1]));
+    node.operands[1] = add(Op::bitwise_or, {node.operands[1], is_skipped});
+  }
   node.origin = origin;
   const NodeId id = interner_.add(module, std::move(node));
   if (id < examples_.size()) return id;
@@ -58,7 +76,7 @@ Size Recorder::size_of(NodeId number) { return type(make_lists(Op::lists, {view(
 
 NodeId Recorder::cast(NodeId value, DType to) {
   if (dtype(value) == to) return value;
-  if (const Scalar* constant = module[value].fill()) return fill(constant->cast(to), shape(value));
+  if (const Scalar* constant = module[value].fill(); constant != nullptr && !is_complex(to)) return fill(constant->cast(to), shape(value));
   return add({.op = Op::cast, .operands = {value}, .type = {to}});
 }
 

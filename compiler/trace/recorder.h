@@ -14,6 +14,7 @@ namespace tracefuse::detail {
 /// Builds the graph of one trace, and knows which numbers the caller's sizes and scalars determine.
 class Recorder {
  public:
+  /// An op on float16 or complex operands is composed of those that the graph has.
   NodeId add(Node node);
   NodeId add(Op op, std::vector<NodeId> operands) { return add({.op = op, .operands = std::move(operands)}); }
   NodeId input(ValueType type, bool is_guardable = false, std::optional<Scalar> example = std::nullopt);
@@ -66,8 +67,17 @@ class Recorder {
   /// The user's call that is being recorded.
   std::shared_ptr<const Origin> origin;
   bool is_finished = false;
+  /// The body of a loop or the arm of a branch that is being recorded, and whether it runs at all.
+  struct Region {
+    int number = 0;
+    std::optional<NodeId> is_reached{};
+  } region;
+  int regions = 0;
+  /// Whether a write has gone through a reshape that is a view only of contiguous arguments.
+  bool relies_on_row_major = false;
 
  private:
+  std::optional<NodeId> compose_float16(Node node);
   void guard(NodeId id, const Scalar& expected, const Failure& failure);
 
   Interner interner_;

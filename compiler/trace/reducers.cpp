@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <numeric>
 
+#include "complex.h"
+#include "dense.h"
 #include "groups.h"
 #include "promotion.h"
 #include "tracefuse/elementwise.h"
@@ -31,7 +34,7 @@ struct Request {
 template <Reducer Which>
 Expr accumulate(const Request& request) {
   const DType own = request.x.dtype();
-  const DType dtype = request.options.dtype.value_or(is_float(own) ? own : integer_dtype(!is_unsigned(own), 8));
+  const DType dtype = request.options.dtype.value_or(is_inexact(own) ? own : integer_dtype(!is_unsigned(own), 8));
   if (dtype != DType::bool_) return request.groups.fold(Which, request.x.to(dtype));
   return request.groups.fold(Which == Reducer::sum ? Reducer::max : Reducer::min, request.x.to(dtype));
 }
@@ -63,13 +66,16 @@ Expr count_nonzero(const Request& request) {
 
 Expr as_real(const Request& request) {
   const DType own = request.x.dtype();
-  const DType dtype = request.options.dtype.value_or(is_float(own) && !request.is_awkward ? own : DType::float64);
-  if (!is_float(dtype)) request.x.recorder->fail(ErrorKind::unsupported, "is compiled only with a float as dtype");
+  const DType dtype = request.options.dtype.value_or(request.is_awkward ? promote(own, DType::float64) : inexact_or_float64(own));
+  if (!is_inexact(dtype)) request.x.recorder->fail(ErrorKind::unsupported, "is compiled only with a float as dtype");
   return request.x.to(dtype);
 }
 
 // A count may not be exact in float32.
-Expr divided(Expr total, Expr count) { return (total.to(DType::float64) / count.to(DType::float64)).to(total.dtype()); }
+Expr divided(Expr total, Expr count) {
+  if (is_complex(total.dtype())) return Complex{divided(Complex::of(total).re, count), divided(Complex::of(total).im, count)}.joined();
+  return (total.to(DType::float64) / count.to(DType::float64)).to(total.dtype());
+}
 
 // As in Awkward, a value that is not finite spoils the weights too.
 Expr total_weight(const Request& request) {
@@ -86,7 +92,9 @@ Expr mean(const Request& request) {
 // Two passes, so that nothing cancels.
 Expr variance(const Request& request) {
   const Expr deviation = as_real(request) - request.groups.spread(mean(request));
-  const Expr squares = request.groups.fold(Reducer::sum, weighted(request, deviation) * deviation);
+  const auto square = [&](Expr part) { return weighted(request, part) * part; };
+  const Complex parts = Complex::of(deviation);
+  const Expr squares = request.groups.fold(Reducer::sum, is_complex(deviation.dtype()) ? square(parts.re) + square(parts.im) : square(deviation));
   const Expr count = total_weight(request);
   if (request.options.ddof == 0) return divided(squares, count);
   const Expr freedom = count - request.options.ddof;
@@ -126,14 +134,15 @@ class Reduction {
   Reduction(Recorder& recorder, const Recipe& recipe, const ReduceOptions& options)
       : recorder_(recorder), recipe_(recipe), options_(options) {}
 
-  [[nodiscard]] Value of_dense(NodeId x, const Axes& axes) const {
-    const Shape shape = recorder_.shape(x);
-    const Groups groups = Groups::dense(recorder_, shape, resolve(axes, static_cast<int>(shape.size())));
-    NodeId result = recipe_.compose({groups, {&recorder_, x}, options_, false, false}).id;
-    if (recipe_.empty != Empty::has_identity) {
+  [[nodiscard]] Value of_dense(Expr x, const Axes& axes, std::optional<NodeId> present) const {
+    const Groups groups = Groups::dense(recorder_, x.shape(), resolve_axes(recorder_, axes, static_cast<int>(x.shape().size())), present);
+    // NumPy rounds to float16 only at the end.
+    const bool is_half = x.dtype() == DType::float16 && !options_.dtype && recipe_.name != "ptp";
+    const Expr value = recipe_.compose({groups, is_half ? x.to(DType::float32) : x, options_, false, false});
+    NodeId result = is_half && is_float(value.dtype()) ? value.to(DType::float16).id : value.id;
+    if (recipe_.empty != Empty::has_identity && !options_.initial) {
       const Expr filled = Expr{&recorder_, recorder_.number(groups.group_size())} > 0;
-      result = recorder_.require(filled.id,
-                                 {ErrorKind::value, "cannot reduce an empty axis, since there is no identity"}, result);
+      result = recorder_.require(filled.id, {ErrorKind::value, "cannot reduce an empty axis, since there is no identity"}, result);
     }
     return Value::dense(recorder_.view(Op::reshape, result, groups.result_shape(options_.keepdims)));
   }
@@ -152,17 +161,6 @@ class Reduction {
   }
 
  private:
-  [[nodiscard]] std::vector<std::int64_t> resolve(const Axes& axes, int ndim) const {
-    std::vector<std::int64_t> resolved(axes.chosen ? axes.chosen->size() : ndim);
-    std::iota(resolved.begin(), resolved.end(), 0);
-    if (axes.chosen)
-      std::ranges::transform(*axes.chosen, resolved.begin(),
-                             [&](int axis) { return resolve_axis(recorder_, axis, ndim); });
-    std::ranges::sort(resolved);
-    if (std::ranges::adjacent_find(resolved) != resolved.end()) recorder_.fail(ErrorKind::value, "an axis is repeated");
-    return resolved;
-  }
-
   static std::optional<NodeId> present_in(const Columns& items) {
     return items.is(Form::option) ? std::optional(items.node) : std::nullopt;
   }
@@ -226,6 +224,44 @@ class Reduction {
   const ReduceOptions& options_;
 };
 
+TypeTracer skipping_nan(const Call& call, std::string_view name, const TypeTracer& x, const Axes& axes, ReduceOptions options) {
+  if (!is_inexact(x.dtype())) return reduce(name, x, axes, options);
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  const TypeTracer counts = options.where ? ~isnan(x) & *options.where : ~isnan(x);
+  const TypeTracer found = count_nonzero(counts, axes, {.keepdims = options.keepdims});
+  if (name.ends_with("min") || name.ends_with("max")) {
+    const double worst = (name.ends_with("min") ? 1 : -1) * std::numeric_limits<double>::infinity();
+    const TypeTracer best = reduce(name, where(counts, x, worst), axes, options);
+    if (name.starts_with("arg")) return checked(call, found > 0, "all numbers of a slice are NaN", best);
+    return options.initial ? best : where(found > 0, best, nan);
+  }
+  options.where = counts;
+  const TypeTracer result = reduce(name, x, axes, options);
+  return name == "var" || name == "std" ? where(found > options.ddof, result, nan) : result;
+}
+
+// No reducer takes both parts at once, so these go by way of running products, or of the order of a sort.
+TypeTracer of_complex(const Call& call, std::string_view name, TypeTracer x, const Axes& axes, const ReduceOptions& options) {
+  const std::vector<std::int64_t> resolved = resolve_axes(call.recorder(), axes, x.ndim());
+  const Shape shape = Groups::dense(call.recorder(), x.shape(), resolved).result_shape(options.keepdims);
+  if (options.initial || (options.where && name != "prod")) call.fail(ErrorKind::unsupported, "is not compiled for complex numbers with these options");
+  if (name == "prod") {
+    x = merged_last(astype(options.where ? where(*options.where, x, 1) : x, options.dtype.value_or(x.dtype())), resolved);
+    Shape one = x.shape();
+    one.back() = 1;
+    return reshape(cumprod(concat({ones(x, one, x.dtype()), x}, -1), -1)[{ellipsis, Size(-1)}], shape);
+  }
+  if (name == "ptp") return max(x, axes, options) - min(x, axes, options);
+  x = merged_last(x, resolved);
+  const std::string_view extreme = name.substr(name.size() - 3);
+  const double worst = (extreme == "min" ? 1 : -1) * std::numeric_limits<double>::infinity();
+  const TypeTracer leads = real(x) == reduce(extreme, real(x), -1, {.keepdims = true});
+  const TypeTracer best = reduce(extreme, where(leads, imag(x), worst), -1, {.keepdims = true});
+  const TypeTracer wins = where(any(isnan(x), -1, {.keepdims = true}), isnan(x), leads & (imag(x) == best));
+  const TypeTracer position = argmax(wins, -1, {.keepdims = true});
+  return reshape(name == extreme ? take_along_axis(x, position) : position, shape);
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -238,21 +274,30 @@ TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes, con
     if (options.weight) plain.weight = nan_to_none(*options.weight);
     return reduce(name.substr(3), nan_to_none(x), axes, plain);
   }
+  if (name.starts_with("nan")) return call.result(detail::skipping_nan(call, name.substr(3), call.array(x), axes, options));
   const auto* recipe = std::ranges::find(detail::recipes, name, &detail::Recipe::name);
   if (recipe == detail::recipes.end()) recorder.fail(ErrorKind::unsupported, "is not a reducer that is compiled");
   const bool takes_weight = value.kind == Kind::awkward && (name == "mean" || name == "var" || name == "std");
-  const bool takes_initial = value.kind == Kind::awkward && (name == "min" || name == "max");
+  const bool takes_initial = name == "min" || name == "max";
   if ((options.weight && !takes_weight) || (options.initial && !takes_initial))
     recorder.fail(ErrorKind::type, "takes no weight or initial value here");
-  detail::dtype_of(recorder, value);
+  const DType dtype = options.dtype.value_or(detail::dtype_of(recorder, value));
+  if (options.where && value.kind == Kind::awkward) recorder.fail(ErrorKind::type, "takes no mask for an Awkward array");
+  if (options.where && recipe->empty != detail::Empty::has_identity && !options.initial)
+    recorder.fail(ErrorKind::value, "has no identity, so a mask needs an initial value");
+  if (value.kind != Kind::awkward && detail::is_complex(dtype) && (name == "prod" || recipe->empty != detail::Empty::has_identity))
+    return call.result(detail::of_complex(call, name, call.array(x), axes, options));
   if (options.weight) {
     detail::dtype_of(recorder, call.read(*options.weight));
     value = detail::value_of(
         detail::map_items({x, *options.weight}, [](const auto& pair) { return zip({pair[0], pair[1]}); }));
   }
   const detail::Reduction reduction(recorder, *recipe, options);
-  return call.result(value.kind == Kind::awkward ? reduction.of_awkward(value, axes)
-                                                 : reduction.of_dense(value.columns.node, axes));
+  if (value.kind == Kind::awkward) return call.result(reduction.of_awkward(value, axes));
+  const detail::Expr numbers{&recorder, value.columns.node};
+  std::optional<detail::NodeId> present;
+  if (options.where) present = call.read_dense(broadcast_to(astype(*options.where, DType::bool_), numbers.shape()));
+  return call.result(reduction.of_dense(numbers, axes, present));
 }
 
 TypeTracer softmax(const Operand& x, int axis, const ReduceOptions& options) {

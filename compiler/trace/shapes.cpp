@@ -6,11 +6,40 @@
 #include <numeric>
 
 #include "broadcasting.h"
+#include "dense.h"
 #include "tracefuse/structure.h"
 
 namespace tracefuse {
 
 using namespace detail;
+
+namespace {
+
+bool is_contiguous(const Recorder& recorder, const View& view) {
+  return view.base->is_row_major && std::ranges::all_of(view.steps, [&](const Node& step) {
+           if (step.op != Op::slice) return step.op == Op::reshape || step.op == Op::conform || step.op == Op::gather;
+           const Shape from = recorder.shape(step.operands[0]);
+           bool is_outermost = true;
+           for (std::size_t axis = 0; axis < from.size(); ++axis) {
+             if (step.integers[axis] != 1 || (!is_outermost && step.type.shape[axis] != from[axis])) return false;
+             is_outermost = is_outermost && step.type.shape[axis] == 1;
+           }
+           return true;
+         });
+}
+
+void note_merge(View& view) {
+  const bool was_sure = !view.merge || view.merge->is_surely_view;
+  view.merge = {view.merge ? view.merge->writes_before : view.base->writes, was_sure && is_contiguous(*view.base->recorder, view)};
+}
+
+}  // namespace
+
+TypeTracer contiguous(const Operand& x) {
+  View view = Access::view(Call("ascontiguousarray", {x}).view(x, std::vector<Node>()));
+  note_merge(view);
+  return Access::tracer(std::move(view));
+}
 
 TypeTracer transpose(const Operand& x, const std::optional<std::vector<int>>& axes) {
   const Call call("transpose", {x});
@@ -49,7 +78,10 @@ TypeTracer reshape(const Operand& x, const Shape& shape) {
       total, product(resolved),
       {ErrorKind::value, fmt::format("cannot reshape {} into {}: the numbers of items differ",
                                      recorder.type(node).str(), Type::dense(shape, recorder.dtype(node)).str())});
-  return call.view(x, recorder.view(Op::reshape, node, resolved));
+  View view = Access::view(call.view(x, recorder.view(Op::reshape, node, resolved)));
+  const Shape wide = without_ones(recorder.shape(node));
+  if (wide.size() > 1 && wide != without_ones(resolved)) note_merge(view);
+  return Access::tracer(std::move(view));
 }
 
 TypeTracer broadcast_to(const Operand& x, const Shape& shape) {
@@ -67,7 +99,9 @@ TypeTracer broadcast_to(const Operand& x, const Shape& shape) {
     if (size != *goal && !recorder.is_one(size)) recorder.require_equal(size, *goal, failure);
     ++goal;
   }
-  return call.view(x, stretch(recorder, node, shape));
+  // Even where nothing stretches, the view cannot be written.
+  return call.view(x, {{.op = Op::conform, .type = {.shape = stretched_sizes(recorder, own, shape)}},
+                       {.op = Op::broadcast, .type = {.shape = shape}}});
 }
 
 }  // namespace tracefuse

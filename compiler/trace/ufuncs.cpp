@@ -4,6 +4,8 @@
 #include <limits>
 #include <numbers>
 
+#include "complex.h"
+
 namespace tracefuse::detail {
 namespace {
 
@@ -63,27 +65,67 @@ Expr floor_divide(Expr a, Expr b) {
   return (b == 0).select(a / b, (quotient == 0).select(a.like(0).apply(Op::copysign, a / b), snapped));
 }
 
+Expr is_inf(Expr x, Expr /*same*/) {
+  if (is_complex(x.dtype())) return is_inf(Complex::of(x).re, x) | is_inf(Complex::of(x).im, x);
+  return is_float(x.dtype()) ? x.apply(Op::absolute) == infinity : is_nan(x);
+}
+
+Expr is_finite(Expr x, Expr /*same*/) {
+  if (is_complex(x.dtype())) return is_finite(Complex::of(x).re, x) & is_finite(Complex::of(x).im, x);
+  return is_float(x.dtype()) ? x.apply(Op::absolute) < infinity : ~is_nan(x);
+}
+
+Expr conjugate(Expr x, Expr /*same*/) {
+  return is_complex(x.dtype()) ? Complex{Complex::of(x).re, -Complex::of(x).im}.joined() : x.apply(Op::copy);
+}
+
+// The direction. With one infinite part it is that part's, and with two there is none.
+Expr complex_sign(Complex z) {
+  const Expr length = magnitude(z);
+  const auto scaled = [&](Expr own, Expr other) {
+    const Expr unit = is_inf(own, own).select(own.like(1).apply(Op::copysign, own), own.like(0));
+    const Expr is_axial = is_inf(own, own) != is_inf(other, other);
+    return (length == 0).select(length, is_axial.select(unit, own / length));
+  };
+  return Complex{scaled(z.re, z.im), scaled(z.im, z.re)}.joined();
+}
+
 Expr sign(Expr x, Expr /*same*/) {
+  if (is_complex(x.dtype())) return complex_sign(Complex::of(x));
   const Expr known = (x > 0).to(x.dtype()) - (x < 0).to(x.dtype());
   return is_float(x.dtype()) ? (x != x).select(x, known) : known;
 }
 
+// NumPy divides integers as floats.
 Expr reciprocal(Expr x, Expr /*same*/) {
-  if (!is_float(x.dtype()))
-    x.recorder->fail(ErrorKind::unsupported, "is compiled for floats only; convert the operand first");
-  return x.like(1) / x;
+  const Expr real = is_inexact(x.dtype()) ? x : x.to(DType::float64);
+  return (real.like(1) / real).to(x.dtype());
 }
 
+template <Op Power>
 Expr logaddexp(Expr a, Expr b) {
-  const Expr gap = (a - b).apply(Op::absolute).apply(Op::negative);
-  return (a == b).select(a + std::numbers::ln2, a.apply(Op::maximum, b) + gap.apply(Op::exp).apply(Op::log1p));
+  const double scale = Power == Op::exp ? 1 : std::numbers::log2e;
+  const Expr excess = (-(a - b).apply(Op::absolute)).apply(Power).apply(Op::log1p) * scale;
+  return (a == b).select(a + (Power == Op::exp ? std::numbers::ln2 : 1), a.apply(Op::maximum, b) + excess);
 }
+
+// A float16 that is moved by a little more than half its last place rounds to its neighbour.
+Expr nextafter(Expr from, Expr toward) {
+  if (from.dtype() != DType::float16) return from.apply(Op::nextafter, toward);
+  const Expr x = from.to(DType::float32).apply(Op::minimum, from.to(DType::float32).like(0x1p16)).apply(Op::maximum, from.to(DType::float32).like(-0x1p16));
+  const Expr step = (x.apply(Op::absolute) * (0.6 * 0x1p-10)).apply(Op::maximum, x.like(0x1p-24));
+  const Expr moved = (x + step.apply(Op::copysign, toward.to(DType::float32) - x)).to(DType::float16);
+  const Expr signed_zero = (moved == 0).select(moved.apply(Op::copysign, from), moved);
+  return is_nan(toward).select(toward, (from == toward).select(from, signed_zero));
+}
+
+Expr expit(Expr x, Expr /*same*/) { return x.like(1) / ((-x).apply(Op::exp) + 1); }
+
+Expr gammaln(Expr x, Expr /*same*/) { return is_inf(x, x).select(x, x.apply(Op::lgamma)); }
 
 Expr heaviside(Expr x, Expr at_zero) { return (x != x).select(x, (x == 0).select(at_zero, (x > 0).to(x.dtype()))); }
 
-Expr is_inf(Expr x, Expr /*same*/) { return is_float(x.dtype()) ? x.apply(Op::absolute) == infinity : x != x; }
-Expr is_finite(Expr x, Expr /*same*/) { return is_float(x.dtype()) ? x.apply(Op::absolute) < infinity : x == x; }
-Expr signbit(Expr x, Expr /*same*/) { return is_float(x.dtype()) ? x.like(1).apply(Op::copysign, x) < 0 : x < 0; }
+Expr signbit(Expr x, Expr /*same*/) { return x.like(1).apply(Op::copysign, x) < 0; }
 Expr deg2rad(Expr x, Expr /*same*/) { return x * (x.like(std::numbers::pi) / 180); }
 Expr rad2deg(Expr x, Expr /*same*/) { return x * (x.like(180) / std::numbers::pi); }
 
@@ -101,9 +143,9 @@ constexpr auto table = std::to_array<Ufunc>({
     {"float_power", 2, float64, binary<Op::power>},
     {"negative", 1, no_bool, unary<Op::negative>},
     {"positive", 1, no_bool, unary<Op::copy>},
-    {"conjugate", 1, numeric, unary<Op::copy>},
+    {"conjugate", 1, numeric, conjugate},
     {"absolute", 1, common, if_defined<Op::absolute>},
-    {"fabs", 1, floating, unary<Op::absolute>},
+    {"fabs", 1, real, unary<Op::absolute>},
     {"sign", 1, no_bool, sign},
     {"square", 1, numeric, binary<Op::multiply>},
     {"reciprocal", 1, numeric, reciprocal},
@@ -130,13 +172,13 @@ constexpr auto table = std::to_array<Ufunc>({
     {"isnan", 1, common, binary<Op::not_equal>},
     {"isinf", 1, common, is_inf},
     {"isfinite", 1, common, is_finite},
-    {"signbit", 1, common, signbit},
+    {"signbit", 1, real, signbit},
     {"floor", 1, common, if_defined<Op::floor>},
     {"ceil", 1, common, if_defined<Op::ceil>},
     {"trunc", 1, common, if_defined<Op::trunc>},
     {"rint", 1, floating, unary<Op::rint>},
     {"copysign", 2, floating, binary<Op::copysign>},
-    {"heaviside", 2, floating, heaviside},
+    {"heaviside", 2, real, heaviside},
     {"sqrt", 1, floating, unary<Op::sqrt>},
     {"cbrt", 1, floating, unary<Op::cbrt>},
     {"exp", 1, floating, unary<Op::exp>},
@@ -146,7 +188,13 @@ constexpr auto table = std::to_array<Ufunc>({
     {"log2", 1, floating, unary<Op::log2>},
     {"log10", 1, floating, unary<Op::log10>},
     {"log1p", 1, floating, unary<Op::log1p>},
-    {"logaddexp", 2, floating, logaddexp},
+    {"logaddexp", 2, real, logaddexp<Op::exp>},
+    {"logaddexp2", 2, real, logaddexp<Op::exp2>},
+    {"nextafter", 2, real, nextafter},
+    {"erf", 1, special, unary<Op::erf>},
+    {"erfc", 1, special, unary<Op::erfc>},
+    {"expit", 1, special, expit},
+    {"gammaln", 1, special, gammaln},
     {"sin", 1, floating, unary<Op::sin>},
     {"cos", 1, floating, unary<Op::cos>},
     {"tan", 1, floating, unary<Op::tan>},
@@ -161,10 +209,10 @@ constexpr auto table = std::to_array<Ufunc>({
     {"arcsinh", 1, floating, unary<Op::asinh>},
     {"arccosh", 1, floating, unary<Op::acosh>},
     {"arctanh", 1, floating, unary<Op::atanh>},
-    {"deg2rad", 1, floating, deg2rad},
-    {"radians", 1, floating, deg2rad},
-    {"rad2deg", 1, floating, rad2deg},
-    {"degrees", 1, floating, rad2deg},
+    {"deg2rad", 1, real, deg2rad},
+    {"radians", 1, real, deg2rad},
+    {"rad2deg", 1, real, rad2deg},
+    {"degrees", 1, real, rad2deg},
 });
 
 }  // namespace

@@ -20,8 +20,13 @@ enum class Casting : std::uint8_t {
   /// As `numeric`, but floats are refused.
   shift,
   floating,
+  /// As `floating`, but complex numbers are refused.
+  real,
+  /// float32 for itself, and float64 for all other real numbers, as in SciPy.
+  special,
   /// As `common`, but integers become float64.
   true_divide,
+  /// float64, or complex128.
   float64,
   logical,
   /// As `common`, but integers of any two dtypes compare exactly.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "complex.h"
+
 namespace tracefuse::detail {
 namespace {
 
@@ -105,13 +107,28 @@ std::optional<NodeId> to_dense(Recorder& recorder, const Value& value) {
   return columns->is(Form::leaf) ? std::optional(recorder.view(Op::reshape, columns->node, shape)) : std::nullopt;
 }
 
+void View::rely_on_sharing() const {
+  if (!merge) return;
+  if (!merge->is_surely_view) {
+    base->recorder->fail(ErrorKind::unsupported,
+                         "an array is written while a reshape of it is in use, and only the memory layout would tell "
+                         "whether NumPy makes that a view. Write `.copy()` before the reshape, or after it");
+  }
+  base->recorder->relies_on_row_major = true;
+}
+
+NodeId apply_step(Recorder& recorder, Node step, NodeId node) {
+  if (step.op == Op::conform || step.op == Op::broadcast) return recorder.view(step.op, node, step.type.shape);
+  step.operands.resize(std::max<std::size_t>(step.operands.size(), 1));
+  step.operands[0] = node;
+  return recorder.add(std::move(step));
+}
+
 Value value_of(const TypeTracer& tracer) {
   const View& view = Access::view(tracer);
+  if (view.merge && view.merge->writes_before != view.base->writes) view.rely_on_sharing();
   Value value = view.base->current;
-  for (Node step : view.steps) {
-    step.operands = {value.columns.node};
-    value.columns.node = view.base->recorder->add(std::move(step));
-  }
+  for (const Node& step : view.steps) value.columns.node = apply_step(*view.base->recorder, step, value.columns.node);
   return value;
 }
 
@@ -127,6 +144,11 @@ Call::Call(std::string_view function, const std::vector<Operand>& operands) {
                       function));
     }
     recorder_ = recorder;
+    const View& view = Access::view(*tracer);
+    const auto reorders = [](const Node& step) { return step.op == Op::transpose || step.op == Op::restride; };
+    const Value& value = view.base->current;
+    const bool has_one_axis = value.kind != Kind::awkward && recorder->module.type(value.columns.node).shape.size() < 2;
+    is_row_major_ = is_row_major_ && (view.base->is_row_major || has_one_axis) && std::ranges::none_of(view.steps, reorders);
   }
   if (!recorder_) throw TypeError(fmt::format("{}: one operand at least must be a tracer", function));
   if (recorder_->origin) return;
@@ -149,6 +171,10 @@ Value Call::read(const Operand& operand) const {
   }
   if (const auto* size = std::get_if<Size>(&Access::value(operand)))
     return {Kind::python, Columns::leaf(recorder_->number(*size))};
+  if (const auto* parts = std::get_if<std::pair<double, double>>(&Access::value(operand))) {
+    const std::vector<NodeId> both{recorder_->fill(Scalar(parts->first)), recorder_->fill(Scalar(parts->second))};
+    return {Kind::python, Columns::leaf(recorder_->add(Op::complex, both))};
+  }
   Value value = value_of(std::get<TypeTracer>(Access::value(operand)));
   if (value.kind != Kind::awkward || value.length) return value;
   const Failure failure{ErrorKind::type, "an operand is None, because it reduces an empty array"};
@@ -178,18 +204,31 @@ NodeId Call::read_dense(const Operand& operand) const {
 }
 
 TypeTracer Call::result(Value value) const {
-  return Access::tracer({std::make_shared<Variable>(Variable{recorder_, std::move(value)}), {}});
+  const bool has_one_axis = value.kind != Kind::awkward && recorder_->shape(value.columns.node).size() < 2;
+  const Variable variable{recorder_, std::move(value), is_row_major_ || has_one_axis, recorder_->region.number};
+  return Access::tracer({std::make_shared<Variable>(variable), {}});
+}
+
+TypeTracer Call::result(const TypeTracer& composed) const { return result(Expr{recorder_.get(), read_dense(composed)}); }
+
+TypeTracer Call::result(const Expr& dense) const {
+  return result(Value::dense(recorder_->module[dense.id].op == Op::input ? dense.apply(Op::copy).id : dense.id));
 }
 
 TypeTracer Call::view(const Operand& source, NodeId viewed) const {
-  View view = Access::view(std::get<TypeTracer>(Access::value(source)));
-  if (view.base->current.kind != Kind::numpy) return result(Value::dense(viewed));
-  const auto earlier = static_cast<std::ptrdiff_t>(view.steps.size());
-  const NodeId from = read_dense(source);
-  for (NodeId id = viewed; id != from; id = recorder_->module[id].operands[0]) {
-    if (!has(recorder_->module[id].op, property::view)) return result(Value::dense(viewed));
-    view.steps.insert(view.steps.begin() + earlier, recorder_->module[id]);
-  }
+  // The steps of a complex array are those of its real part.
+  const auto real_part = [&](NodeId id) { return is_complex(recorder_->dtype(id)) ? Complex::of({recorder_.get(), id}).re.id : id; };
+  const NodeId from = real_part(read_dense(source));
+  std::vector<Node> steps;
+  for (NodeId id = real_part(viewed); id != from; id = steps.front().operands.at(0))
+    steps.insert(steps.begin(), recorder_->module[id]);
+  return view(source, steps);
+}
+
+TypeTracer Call::view(const Operand& source, const std::vector<Node>& steps) const {
+  const auto* given = std::get_if<TypeTracer>(&Access::value(source));
+  View view = Access::view(given != nullptr && given->kind() == Kind::numpy ? *given : array(source));
+  view.steps.insert(view.steps.end(), steps.begin(), steps.end());
   return Access::tracer(std::move(view));
 }
 

@@ -70,12 +70,26 @@ std::optional<NodeId> to_dense(Recorder& recorder, const Value& value);
 struct Variable {
   std::shared_ptr<Recorder> recorder;
   Value current;
+  /// Whether NumPy would surely hold it in row-major order, given that it so holds the arguments that are.
+  bool is_row_major = true;
+  /// The loop body or arm that made it, and alone may write it.
+  int region = 0;
+  int writes = 0;
 };
 
 /// What a tracer is: a variable, and the nodes, less their operand, that map its positions.
 struct View {
   std::shared_ptr<Variable> base;
   std::vector<Node> steps;
+  /// NumPy merges axes in a view if they are contiguous, and otherwise in a copy. The two differ after a write.
+  struct Merge {
+    int writes_before = 0;
+    bool is_surely_view = false;
+  };
+  std::optional<Merge> merge{};
+
+  /// Throws UnsupportedError unless NumPy would surely share memory with the variable.
+  void rely_on_sharing() const;
 };
 
 /// Opens the public classes to this folder.
@@ -87,6 +101,8 @@ struct Access {
   static Operand::Where where(const Operand& operand) { return operand.where_; }
   static Operand::Where where(const Key& key) { return key.where_; }
 };
+
+struct Expr;
 
 /// One call by the user: finds the trace of its operands, and names the nodes and errors made while it lasts.
 class Call {
@@ -103,16 +119,27 @@ class Call {
   [[nodiscard]] std::vector<Value> read_all(const std::vector<Operand>& operands) const;
   [[nodiscard]] NodeId read_dense(const Operand& operand) const;
   [[nodiscard]] TypeTracer result(Value value) const;
-  /// `viewed`, which view ops alone lead to from `source`, as a view of the same variable.
+  /// A new array, whatever `composed` is a view of.
+  [[nodiscard]] TypeTracer result(const TypeTracer& composed) const;
+  [[nodiscard]] TypeTracer result(const Expr& dense) const;
+  /// A dense operand as NumPy's `asarray` gives it, but sharing no writes.
+  [[nodiscard]] TypeTracer array(const Operand& operand) const { return result(Value::dense(read_dense(operand))); }
+  /// `viewed`, which first operands lead to from `source`, as a view of the same variable.
   [[nodiscard]] TypeTracer view(const Operand& source, NodeId viewed) const;
+  [[nodiscard]] TypeTracer view(const Operand& source, const std::vector<Node>& steps) const;
+  [[noreturn]] void fail(ErrorKind kind, const std::string& message) const { recorder_->fail(kind, message); }
 
  private:
   std::shared_ptr<Recorder> recorder_;
   bool is_outermost_ = false;
+  bool is_row_major_ = true;
 };
 
 /// The current value that a tracer shows.
 Value value_of(const TypeTracer& tracer);
+
+/// What one of a view's steps makes of a node.
+NodeId apply_step(Recorder& recorder, Node step, NodeId node);
 
 /// An axis counted from the outside. Throws AxisError.
 int resolve_axis(const Recorder& recorder, int axis, int ndim);

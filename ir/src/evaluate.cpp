@@ -53,6 +53,10 @@ T on_floats(Op op, T a, T b) {
     case Op::atanh: return std::atanh(a);
     case Op::atan2: return std::atan2(a, b);
     case Op::hypot: return std::hypot(a, b);
+    case Op::nextafter: return std::nextafter(a, b);
+    case Op::erf: return std::erf(a);
+    case Op::erfc: return std::erfc(a);
+    case Op::lgamma: return std::lgamma(a);
     default: not_elementwise(op);
   }
 }
@@ -124,8 +128,13 @@ Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
   if (op == Op::copy || op == Op::check) return first;
   if (op == Op::cast) return first.cast(result);
   if (op == Op::reinterpret) {
-    return result == DType::int32 ? Scalar(std::bit_cast<std::int32_t>(first.as<float>()))
-                                  : Scalar(std::bit_cast<std::int64_t>(first.as<double>()));
+    std::uint64_t bytes = 0;
+    first.store(&bytes);
+    return Scalar::load(result, &bytes);
+  }
+  if (op == Op::fma) {
+    const auto fused = [&]<class T>(T a) { return Scalar(std::fma(a, operands[1].as<T>(), operands[2].as<T>())); };
+    return result == DType::float32 ? fused(first.as<float>()) : fused(first.as<double>());
   }
   if (op == Op::where) return operands[first.as<bool>() ? 1 : 2];
   if (first.dtype() == DType::float32) return apply<float>(op, first, operands.back());
@@ -136,7 +145,7 @@ Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
 
 std::optional<Scalar> evaluate(const Node& node, std::span<const std::optional<Scalar>> known,
                                const SizeValues& sizes) {
-  if (!node.type.shape.empty()) return std::nullopt;
+  if (!node.type.shape.empty() || is_complex(node.type.dtype)) return std::nullopt;
   if (const Scalar* value = node.fill()) return *value;
   if (node.op == Op::size) {
     const auto value = node.sizes[0].evaluate(sizes);

@@ -127,8 +127,10 @@ std::vector<Type> Graph::input_types() const {
 }
 
 std::vector<Type> Graph::output_types() const {
-  std::vector<Type> types(module_->outputs.size());
-  std::ranges::transform(module_->outputs, types.begin(), &detail::Port::type);
+  std::vector<Type> types;
+  for (const detail::Port& port : module_->outputs) {
+    if (!port.target) types.push_back(port.type);
+  }
   return types;
 }
 

@@ -12,6 +12,7 @@ std::size_t hash_of(const Node& node) {
   for (const std::int64_t integer : node.integers) mix(static_cast<std::uint64_t>(integer));
   for (const Scalar& value : node.values) mix(value.bits());
   for (const Size& size : node.sizes) mix(static_cast<std::uint64_t>(size.constant_term()));
+  for (const Size& size : node.type.shape) mix(static_cast<std::uint64_t>(size.constant_term()));
   return hash;
 }
 

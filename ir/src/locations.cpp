@@ -31,7 +31,8 @@ std::optional<Device> prevailing_device(const std::vector<std::optional<Device>>
 std::vector<std::optional<Device>> input_devices(const Module& module) {
   std::vector<std::optional<Device>> devices(module.size());
   for (const Port& port : module.inputs) {
-    if (port.type.device().is_host() && port.type.form() == Type::Form::number) continue;
+    const bool fits_a_word = port.type.form() == Type::Form::number && !is_complex(port.type.dtype());
+    if (port.type.device().is_host() && fits_a_word) continue;
     for (const NodeId part : port.parts) devices[module.storage(part)] = port.type.device();
   }
   return devices;
@@ -50,7 +51,7 @@ void locate_outputs(Module& module) {
   const std::vector<std::optional<Device>> devices = node_devices(module);
   for (Port& port : module.outputs) {
     if (port.type.kind() == Kind::python) continue;
-    const auto device = prevailing_device(devices, port.parts);
+    const auto device = port.target ? module.inputs[*port.target].type.device() : prevailing_device(devices, port.parts);
     port.type = port.type.on(device ? *device : device_of_sizes(module, port.type));
   }
 }

@@ -58,18 +58,24 @@ void Obligation::check(const SizeValues& values) const {
 }
 
 std::vector<Obligation> obligations(const Module& module, const Node& node) {
-  if (!has(node.op, property::view)) return {};
+  if (!has(node.op, property::view) && node.op != Op::update) return {};
   const Shape& from = module.type(node.operands[0]).shape;
-  const Shape& to = node.type.shape;
+  const Shape& to = node.op == Op::update ? module.type(node.operands[1]).shape : node.type.shape;
   std::vector<Obligation> result;
   if (node.op == Op::reshape && product(from) != product(to)) {
     result.push_back({Obligation::Kind::same_total, product(from), product(to), 1, node.origin});
   }
-  for (std::size_t axis = 0; axis < to.size(); ++axis) {
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
     if (node.op == Op::conform && from[axis] != to[axis]) {
       result.push_back({Obligation::Kind::same_size, to[axis], from[axis], 1, node.origin});
     }
-    if (node.op == Op::slice && (node.sizes[axis] != 0 || node.integers[axis] != 1 || from[axis] != to[axis])) {
+    if (node.op == Op::restride) {
+      Size last;
+      for (std::size_t own = 0; own < to.size(); ++own) last = last + (to[own] - 1) * node.weight(axis, own);
+      result.push_back({Obligation::Kind::in_bounds, last, from[axis], product(to), node.origin});
+    }
+    const bool has_range = node.op == Op::slice || (node.op == Op::update && node.integers[axis] != 0);
+    if (has_range && (node.sizes[axis] != 0 || node.integers[axis] != 1 || from[axis] != to[axis])) {
       const Size last = node.sizes[axis] + (to[axis] - 1) * node.integers[axis];
       result.push_back({Obligation::Kind::in_bounds, node.sizes[axis], from[axis], to[axis], node.origin});
       result.push_back({Obligation::Kind::in_bounds, last, from[axis], to[axis], node.origin});

@@ -41,8 +41,8 @@ bool accepts(Op op, DType dtype) {
   switch (info(op).domain) {
     case Domain::numbers: return dtype != DType::bool_;
     case Domain::integers: return is_integer(dtype);
-    case Domain::bits: return !is_float(dtype);
-    case Domain::floats: return is_float(dtype);
+    case Domain::bits: return !is_inexact(dtype);
+    case Domain::floats: return is_inexact(dtype);
     case Domain::any: break;
   }
   return true;

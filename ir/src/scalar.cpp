@@ -8,11 +8,35 @@
 #include <cstring>
 #include <limits>
 
+#include "tracefuse/ir/errors.h"
+
 namespace tracefuse {
 namespace {
 
-constexpr std::array<std::string_view, 11> dtype_names{"bool",   "int8",   "int16",  "int32",   "int64",  "uint8",
-                                                       "uint16", "uint32", "uint64", "float32", "float64"};
+constexpr std::array<std::string_view, 14> dtype_names{"bool",    "int8",    "int16",   "int32",     "int64",
+                                                       "uint8",   "uint16",  "uint32",  "uint64",    "float32",
+                                                       "float64", "float16", "complex64", "complex128"};
+
+constexpr std::uint16_t half_infinity = 0x7C00;
+constexpr std::uint16_t half_nan = 0x7E00;
+constexpr std::uint16_t half_sign = 0x8000;
+
+std::uint16_t to_half(double value) {
+  const std::uint16_t sign = std::signbit(value) ? half_sign : 0;
+  if (std::isnan(value)) return sign | half_nan;
+  const double magnitude = std::min(std::abs(value), 0x1p16);
+  const int exponent = std::ilogb(std::max(magnitude, 0x1p-14));
+  return sign | (((exponent + 14) << 10) + static_cast<int>(std::rint(std::ldexp(magnitude, 10 - exponent))));
+}
+
+double from_half(std::uint16_t bits) {
+  const int rest = bits & (half_sign - 1);
+  const int exponent = std::max(rest >> 10, 1) - 1;
+  double magnitude = std::ldexp(rest - (exponent << 10), exponent - 24);
+  if (rest >= half_infinity)
+    magnitude = rest == half_infinity ? std::numeric_limits<double>::infinity() : std::nan("");
+  return std::copysign(magnitude, bits >= half_sign ? -1 : 1);
+}
 
 // The processor's conversion: whatever does not fit becomes the lowest integer.
 template <class Integer>
@@ -48,6 +72,8 @@ std::optional<DType> detail::parse_dtype(std::string_view name) {
 
 Scalar Scalar::load(DType dtype, const void* address) {
   if (dtype == DType::bool_) return Scalar(*static_cast<const unsigned char*>(address) != 0);
+  if (dtype == DType::float16) return Scalar(from_half(load(DType::uint16, address).bits_)).cast(dtype);
+  if (detail::is_complex(dtype)) throw TypeError("a complex number is not one real number");
   return detail::visit_dtype(dtype, [&](auto value) {
     std::memcpy(&value, address, sizeof value);
     return Scalar(value);
@@ -55,6 +81,10 @@ Scalar Scalar::load(DType dtype, const void* address) {
 }
 
 void Scalar::store(void* address) const {
+  if (dtype_ == DType::float16) {
+    Scalar(to_half(as<double>())).store(address);
+    return;
+  }
   detail::visit_dtype(dtype_, [&]<class T>(T) {
     const T value = as<T>();
     std::memcpy(address, &value, sizeof value);
@@ -62,6 +92,7 @@ void Scalar::store(void* address) const {
 }
 
 std::optional<Scalar> Scalar::parse(DType dtype, std::string_view text) {
+  if (detail::is_complex(dtype)) return std::nullopt;
   return detail::visit_dtype(dtype, [&]<class T>(T value) -> std::optional<Scalar> {
     if constexpr (std::is_same_v<T, bool>) {
       if (text != "true" && text != "false") return std::nullopt;
@@ -70,7 +101,7 @@ std::optional<Scalar> Scalar::parse(DType dtype, std::string_view text) {
       const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
       if (error != std::errc() || end != text.end()) return std::nullopt;
     }
-    return Scalar(value);
+    return Scalar(value).cast(dtype);
   });
 }
 
@@ -85,6 +116,12 @@ Scalar Scalar::highest(DType dtype) {
 }
 
 Scalar Scalar::cast(DType dtype) const {
+  if (detail::is_complex(dtype)) throw UnsupportedError("this is not compiled for complex numbers");
+  if (dtype == DType::float16) {
+    Scalar rounded(from_half(to_half(as<double>())));
+    rounded.dtype_ = dtype;
+    return rounded;
+  }
   return detail::visit_dtype(dtype, [&]<class T>(T) {
     if (detail::is_float(dtype_)) return Scalar(from_float<T>(std::bit_cast<double>(bits_)));
     if (detail::is_signed(dtype_)) return Scalar(static_cast<T>(static_cast<std::int64_t>(bits_)));

@@ -17,7 +17,11 @@ constexpr std::array<std::string_view, 8> error_names{"TypeError",     "ValueErr
 /// What the text calls an op's integer attributes.
 constexpr std::string_view integers_label(Op op) {
   switch (op) {
-    case Op::slice: return "steps";
+    case Op::slice:
+    case Op::update: return "steps";
+    case Op::restride: return "weights";
+    case Op::carried:
+    case Op::result: return "number";
     case Op::combinations: return "choose";
     case Op::members: return "member";
     case Op::search: return "right";
@@ -25,6 +29,6 @@ constexpr std::string_view integers_label(Op op) {
   }
 }
 
-constexpr std::string_view sizes_label(Op op) { return op == Op::slice ? "starts" : "size"; }
+constexpr std::string_view sizes_label(Op op) { return op == Op::slice || op == Op::update ? "starts" : "size"; }
 
 }  // namespace tracefuse::detail

@@ -62,6 +62,8 @@ class Parser {
     scanner_.expect("=");
     scanner_.expect("[");
     scanner_.list("]", [&] { port.parts.push_back(read_reference()); });
+    port.is_row_major = scanner_.accept_word("row_major");
+    if (accept_label("replaces")) port.target = scanner_.integer();
     return port;
   }
 

@@ -36,8 +36,9 @@ std::string nesting_text(const Nesting& nesting) {
 }
 
 std::string port_text(std::string_view direction, const Port& port) {
-  return fmt::format("{} {}: {} = [{}]\n", direction, name_text(port.name), port.type.declaration(),
-                     references(port.parts));
+  return fmt::format("{} {}: {} = [{}]{}{}\n", direction, name_text(port.name), port.type.declaration(),
+                     references(port.parts), port.is_row_major ? " row_major" : "",
+                     port.target ? fmt::format(" replaces={}", *port.target) : "");
 }
 
 }  // namespace

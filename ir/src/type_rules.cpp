@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "tracefuse/ir/graph.h"
 
@@ -43,13 +44,23 @@ class Rules {
 
   [[nodiscard]] ValueType unary() const { return alike(1); }
   [[nodiscard]] ValueType binary() const { return alike(2); }
+  [[nodiscard]] ValueType ternary() const { return alike(3); }
   [[nodiscard]] ValueType compare() const { return {DType::bool_, alike(2).shape}; }
   [[nodiscard]] ValueType cast() const { return {wanted_.dtype, alike(1).shape}; }
 
   [[nodiscard]] ValueType reinterpret() const {
     const ValueType from = alike(1);
-    return {integer_dtype(true, item_size(from.dtype)), from.shape};
+    require(item_size(from.dtype) >= 4 && !is_unsigned(from.dtype), "takes signed numbers of 32 or 64 bits");
+    return {reinterpreted_dtype(from.dtype), from.shape};
   }
+
+  [[nodiscard]] ValueType component() const {
+    const ValueType from = alike(1);
+    require(is_complex(from.dtype) && module_[node_.operands[0]].op == Op::input, "reads a complex input");
+    return {component_dtype(from.dtype), from.shape};
+  }
+
+  [[nodiscard]] ValueType complex() const { return {complex_dtype(alike(2).dtype), numbers(0).shape}; }
 
   [[nodiscard]] ValueType where() const {
     takes(3);
@@ -101,6 +112,72 @@ class Rules {
   [[nodiscard]] ValueType conform() const {
     require(wanted_.shape.size() == array(0).shape.size(), "keeps the number of axes");
     return reshape();
+  }
+
+  [[nodiscard]] ValueType restride() const {
+    takes(1, wanted_.shape.size() * numbers(0).shape.size());
+    require(std::ranges::all_of(node_.integers, [](std::int64_t weight) { return weight == 0 || weight == 1; }),
+            "takes weights of 0 or 1");
+    return numbers(0).with_shape(wanted_.shape);
+  }
+
+  [[nodiscard]] ValueType update() const {
+    const ValueType& base = numbers(0);
+    const std::size_t rank = base.shape.size();
+    const auto indexed = std::ranges::find(node_.integers, 0);
+    takes(indexed == node_.integers.end() ? 2 : 3, rank, rank);
+    require(numbers(1).dtype == base.dtype && numbers(1).shape.size() == rank, "needs values like its base");
+    if (indexed != node_.integers.end()) {
+      const auto axis = indexed - node_.integers.begin();
+      expect_index(2, base.shape[axis]);
+      require(std::ranges::count(node_.integers, 0) == 1 && length(2) == numbers(1).shape[axis],
+              "takes an index along one axis, as long as the values");
+    }
+    return base;
+  }
+
+  [[nodiscard]] ValueType matmul() const {
+    takes(2);
+    require(is_float(numbers(0).dtype) && numbers(0).shape.size() >= 2 && !numbers(1).shape.empty(),
+            "needs matrices of floats");
+    ValueType type = numbers(0);
+    ValueType right = type;
+    right.shape.end()[-2] = type.shape.back();
+    right.shape.back() = type.shape.back() = numbers(1).shape.back();
+    expect(1, right);
+    return type;
+  }
+
+  [[nodiscard]] ValueType carried() const {
+    takes(2, 2);
+    expect(1, {DType::bool_});
+    return numbers(0);
+  }
+
+  [[nodiscard]] ValueType loop() const {
+    const std::size_t count = paired_operands();
+    const Node& first = module_[node_.operands[1]];
+    for (std::size_t position = 1; position <= count; ++position) {
+      const Node& each = module_[node_.operands[position]];
+      require(each.op == Op::carried && each.operands[1] == first.operands[1] && each.integers[0] == first.integers[0] &&
+                  std::cmp_equal(each.integers[1], position - 1),
+              "needs the carried values of one loop, in order");
+    }
+    return {DType::bool_};
+  }
+
+  [[nodiscard]] ValueType branch() const {
+    static_cast<void>(paired_operands());
+    return {DType::bool_};
+  }
+
+  [[nodiscard]] ValueType result() const {
+    takes(1, 1);
+    const Node& source = module_[node_.operands[0]];
+    require((source.op == Op::loop || source.op == Op::branch) && node_.integers[0] >= 0 &&
+                node_.integers[0] < std::ssize(source.operands) / 2,
+            "needs a loop or a branch with so many results");
+    return module_.type(source.operands[1 + node_.integers[0]]);
   }
 
   [[nodiscard]] ValueType reduce() const {
@@ -225,14 +302,13 @@ class Rules {
   }
 
   [[nodiscard]] ValueType sort_lists() const {
-    require(is_signed(scan_lists().dtype), "needs signed integers as keys");
+    require(is_signed(list_items().dtype), "needs signed integers as keys");
     return ValueType::index({axis(0).target}, axis(0).target);
   }
 
   [[nodiscard]] ValueType scan_lists() const {
-    takes(2);
-    expect(1, {numbers(1).dtype, {axis(0).target}});
-    require(numbers(1).dtype != DType::bool_, "does not take bool");
+    require(list_items().dtype != DType::bool_ && !finds_position(node_.reducer), "combines numbers");
+    require(accepts(combiner(node_.reducer), numbers(1).dtype), "does not take this dtype");
     return numbers(1);
   }
 
@@ -318,6 +394,21 @@ class Rules {
     return numbers(0);
   }
 
+  [[nodiscard]] const ValueType& list_items() const {
+    takes(2);
+    expect(1, {numbers(1).dtype, {axis(0).target}});
+    return numbers(1);
+  }
+
+  // A condition, then two runs of values with the same types. Gives the length of a run.
+  [[nodiscard]] std::size_t paired_operands() const {
+    const std::size_t count = std::max<std::size_t>(node_.operands.size() / 2, 1);
+    takes(1 + (2 * count));
+    expect(0, {DType::bool_});
+    for (std::size_t position = 1; position <= count; ++position) expect(position + count, numbers(position));
+    return count;
+  }
+
   [[nodiscard]] DType reduced_dtype() const {
     require(accepts(combiner(node_.reducer), numbers(0).dtype), "does not take this dtype");
     return finds_position(node_.reducer) ? DType::int64 : numbers(0).dtype;
@@ -348,7 +439,18 @@ ValueType infer_type(const Module& module, const Node& node) {
   if (std::ranges::any_of(node.operands, [&](NodeId id) { return id >= module.size(); })) {
     throw TypeError("an operand is not defined before its use");
   }
-  return (Rules(module, node).*rules.at(static_cast<std::size_t>(node.op)))();
+  const auto refuse = [&](DType dtype) {
+    throw TypeError(fmt::format("{} does not take {}", info(node.op).name, to_string(dtype)));
+  };
+  for (const NodeId operand : node.operands) {
+    const DType dtype = module.type(operand).dtype;
+    const bool is_taken = is_complex(dtype) ? node.op == Op::real || node.op == Op::imag
+                                            : has(node.op, property::moves | property::view);
+    if (is_storage_only(dtype) && !is_taken) refuse(dtype);
+  }
+  ValueType type = (Rules(module, node).*rules.at(static_cast<std::size_t>(node.op)))();
+  if (is_complex(type.dtype) && node.op != Op::input && node.op != Op::complex) refuse(type.dtype);
+  return type;
 }
 
 }  // namespace tracefuse::detail

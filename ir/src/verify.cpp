@@ -23,8 +23,10 @@ class Verifier {
     for (const Port& port : module_.outputs) {
       check_port(port, false);
       check_symbols_of(port);
+      if (port.target) check_write(port);
     }
     check_guards();
+    if (has_loops_) find_scopes(module_);
   }
 
  private:
@@ -97,8 +99,17 @@ class Verifier {
     }
   }
 
+  void check_write(const Port& port) {
+    const Type* argument = *port.target < module_.inputs.size() ? &module_.inputs[*port.target].type : nullptr;
+    if (argument == nullptr || argument->kind() != Kind::numpy || *argument != port.type ||
+        !written_.insert(*port.target).second) {
+      refuse(fmt::format("{} must replace a dense input of its own type, which no other output does", port.name));
+    }
+  }
+
   void check_node(NodeId id) {
     const Node& node = module_[id];
+    has_loops_ = has_loops_ || node.op == Op::carried;
     if ((node.op == Op::input || node.op == Op::offsets) && !bound_[id])
       refuse(fmt::format("%{} belongs to no input", id));
     if (node.type.shape.size() > highest_rank) refuse(fmt::format("%{} has more than {} axes", id, highest_rank));
@@ -121,7 +132,7 @@ class Verifier {
     const std::vector<bool> guarded = module_.reachable(roots);
     for (NodeId id = 0; id < module_.size(); ++id) {
       const Node& node = module_[id];
-      const bool simple = node.op <= Op::size || has(node.op, property::elementwise);
+      const bool simple = (node.op <= Op::size || has(node.op, property::elementwise)) && !is_complex(node.type.dtype);
       if (guarded[id] && !(simple && node.type.shape.empty()))
         refuse(fmt::format("a guard depends on the array %{}", id));
     }
@@ -130,6 +141,8 @@ class Verifier {
   const Module& module_;
   std::vector<bool> bound_;
   std::set<std::string> symbols_;
+  std::set<std::size_t> written_;
+  bool has_loops_ = false;
   const Port* port_ = nullptr;
   bool is_input_ = false;
   std::size_t next_ = 0;

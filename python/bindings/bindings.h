@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "tracefuse/ir/graph.h"
+#include "tracefuse/reducers.h"
 #include "tracefuse/runtime/array.h"
 
 namespace tracefuse::python {
@@ -21,6 +22,8 @@ Array to_array(nb::handle object);
 nb::object from_array(const Array& array);
 Scalar to_scalar(nb::handle number);
 nb::object from_scalar(const Scalar& value);
+using OptionalAxes = std::optional<std::vector<int>>;
+inline Axes to_axes(const OptionalAxes& axes) { return axes ? Axes(*axes) : Axes(); }
 DType to_dtype(std::string_view name);
 nb::dlpack::dtype dlpack_dtype(DType dtype);
 nb::capsule keep_alive(std::shared_ptr<void> owner);
@@ -43,7 +46,21 @@ detail::Nesting to_nesting(nb::handle tree);
 nb::tuple from_nesting(const detail::Nesting& nesting);
 
 void bind_awkward(nb::module_& module);
+void bind_dense(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_tracing(nb::module_& module);
 
 }  // namespace tracefuse::python
+
+/// Python names a dtype by a string.
+template <>
+struct nanobind::detail::type_caster<tracefuse::DType> {
+  NB_TYPE_CASTER(tracefuse::DType, const_name("str"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    std::string_view name;
+    const auto dtype = try_cast(source, name) ? tracefuse::detail::parse_dtype(name) : std::nullopt;
+    value = dtype.value_or(tracefuse::DType::bool_);
+    return dtype.has_value();
+  }
+};

@@ -19,8 +19,11 @@ struct ReleaseView {
 DType dtype_of_format(std::string_view format, Py_ssize_t bytes) {
   const char code = format.back();
   if (code == '?') return DType::bool_;
-  if ((code == 'f' || code == 'd') && format.find('Z') == std::string_view::npos)
-    return bytes == 4 ? DType::float32 : DType::float64;
+  if (code == 'e') return DType::float16;
+  if (code == 'f' || code == 'd') {
+    const DType real = code == 'f' ? DType::float32 : DType::float64;
+    return format.find('Z') == std::string_view::npos ? real : detail::complex_dtype(real);
+  }
   if (std::string_view("bhilqBHILQ").find(code) != std::string_view::npos)
     return detail::integer_dtype(code >= 'a', static_cast<int>(bytes));
   throw TypeError("cannot compute on a buffer of format " + std::string(format));
@@ -79,7 +82,9 @@ DType to_dtype(std::string_view name) {
 }
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
-  return detail::visit_dtype(dtype, []<class T>(T) { return nb::dtype<T>(); });
+  using Code = nb::dlpack::dtype_code;
+  if (!detail::is_storage_only(dtype)) return detail::visit_dtype(dtype, []<class T>(T) { return nb::dtype<T>(); });
+  return {static_cast<std::uint8_t>(detail::is_complex(dtype) ? Code::Complex : Code::Float), static_cast<std::uint8_t>(8 * item_size(dtype)), 1};
 }
 
 nb::capsule keep_alive(std::shared_ptr<void> owner) {
@@ -103,6 +108,7 @@ Array to_array(nb::handle object) {
 nb::object from_array(const Array& array) {
   const Type& type = array.type();
   if (!type.device().is_host()) return nb::cast(array, nb::rv_policy::copy);
+  if (type.kind() == Kind::python && detail::is_complex(type.dtype())) return from_buffer(array.parts()[0]).attr("item")();
   if (type.kind() == Kind::python) return from_scalar(Scalar::load(type.dtype(), array.parts()[0].data));
   if (type.kind() == Kind::numpy) return from_buffer(array.parts()[0]);
   nb::list parts;

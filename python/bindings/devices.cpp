@@ -45,11 +45,11 @@ Array from_pointer(std::uintptr_t address, std::string_view dtype, std::vector<s
 }
 
 DType dtype_of_dlpack(nb::dlpack::dtype given) {
-  for (int number = 0; number <= static_cast<int>(DType::float64); ++number) {
+  for (int number = 0; number <= static_cast<int>(DType::complex128); ++number) {
     if (dlpack_dtype(static_cast<DType>(number)) == given) return static_cast<DType>(number);
   }
   throw UnsupportedError("an argument has a dtype of " + std::to_string(given.bits) +
-                         " bits that is not compiled; use bool, an integer, float32 or float64");
+                         " bits that is not compiled; use bool, an integer, a float or a complex number");
 }
 
 Array from_dlpack(nb::handle capsule) {

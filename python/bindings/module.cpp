@@ -3,6 +3,7 @@
 #include <array>
 
 #include "bindings.h"
+#include "tracefuse/runtime/execution.h"
 #include "tracefuse/program.h"
 #include "tracefuse/runtime/stats.h"
 
@@ -32,6 +33,12 @@ nb::object call(const Program& program, const nb::list& objects, bool raises) {
   nb::list results;
   for (const Array& output : *outputs) results.append(from_array(output));
   return results;
+}
+
+// Lets Ctrl-C stop a compiled loop.
+void check_signals() {
+  const nb::gil_scoped_acquire lock;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 void bind_types(nb::module_& module) {
@@ -70,6 +77,14 @@ void bind_programs(nb::module_& module) {
                      for (const detail::Port& port : self.module().inputs) names.append(port.name);
                      return names;
                    })
+      .def_prop_ro("written_inputs",
+                   [](const Graph& self) {
+                     nb::list positions;
+                     for (const detail::Port& port : self.module().outputs) {
+                       if (port.target) positions.append(*port.target);
+                     }
+                     return positions;
+                   })
       .def("needed_columns", &Graph::needed_columns)
       .def("text", &Graph::str);
 
@@ -89,6 +104,7 @@ void bind_programs(nb::module_& module) {
       },
       nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), unlocked);
   module.def("stats", stats);
+  module.def("may_overlap", [](nb::handle a, nb::handle b) { return detail::may_overlap(to_array(a).parts()[0], to_array(b).parts()[0]); });
 }
 
 }  // namespace
@@ -98,6 +114,7 @@ NB_MODULE(_core, module) {
   // Programs that a global still holds at exit are no leak worth a warning.
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(tracefuse::python::translate);
+  tracefuse::detail::set_interrupt_check(tracefuse::python::check_signals);
   tracefuse::python::bind_types(module);
   tracefuse::python::bind_devices(module);
   tracefuse::python::bind_programs(module);

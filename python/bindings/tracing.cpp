@@ -1,10 +1,14 @@
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/pair.h>
+
+#include <bit>
+
 #include "bindings.h"
 #include "tracefuse/tracefuse.h"
 
 namespace tracefuse::python {
 namespace {
 
-using OptionalAxes = std::optional<std::vector<int>>;
 using Names = std::vector<std::string>;
 
 std::vector<Operand> to_operands(nb::handle objects) {
@@ -14,10 +18,6 @@ std::vector<Operand> to_operands(nb::handle objects) {
     else operands.emplace_back(to_scalar(object));
   }
   return operands;
-}
-
-std::optional<DType> to_optional_dtype(const std::optional<std::string>& name) {
-  return name ? std::optional(to_dtype(*name)) : std::nullopt;
 }
 
 Key to_key(nb::handle object) {
@@ -30,14 +30,21 @@ Key to_key(nb::handle object) {
   return nb::cast<Size>(object);
 }
 
+std::vector<Key> to_keys(const nb::list& items) {
+  std::vector<Key> keys;
+  for (const nb::handle item : items) keys.push_back(to_key(item));
+  return keys;
+}
+
+Input to_input(std::string name, nb::handle type_or_example) {
+  if (nb::isinstance<Type>(type_or_example)) return {std::move(name), nb::cast<Type>(type_or_example)};
+  return Input::like(to_array(type_or_example), std::move(name));
+}
+
 // Each input is a name, and a type or an example.
 void start_trace(Trace* trace, const nb::list& inputs, const nb::callable& locate) {
   std::vector<Input> converted;
-  for (const nb::handle input : inputs) {
-    auto name = nb::cast<std::string>(input[0]);
-    if (nb::isinstance<Type>(input[1])) converted.emplace_back(std::move(name), nb::cast<Type>(input[1]));
-    else converted.push_back(Input::like(to_array(input[1]), std::move(name)));
-  }
+  for (const nb::handle input : inputs) converted.push_back(to_input(nb::cast<std::string>(input[0]), input[1]));
   // A handle, because the function lives as long as its module.
   new (trace) Trace(converted, [function = nb::handle(locate)] {
     const nb::object place = function();
@@ -48,10 +55,13 @@ void start_trace(Trace* trace, const nb::list& inputs, const nb::callable& locat
 void bind_classes(nb::module_& module) {
   nb::class_<Size>(module, "Size")
       .def(nb::init<std::int64_t>())
+      .def("__eq__", [](const Size& a, const Size& b) { return a == b; })
       .def("__add__", [](const Size& a, const Size& b) { return a + b; })
       .def("__sub__", [](const Size& a, const Size& b) { return a - b; })
       .def("__mul__", [](const Size& a, const Size& b) { return a * b; })
       .def("__floordiv__", &Size::floor_divide)
+      .def_static("max", &Size::max)
+.def_static("min", &Size::min)
       .def_prop_ro("constant", &Size::constant);
 
   nb::class_<Slice>(module, "Slice")
@@ -66,16 +76,20 @@ void bind_classes(nb::module_& module) {
       .def_prop_ro("record_name", &TypeTracer::record_name)
       .def_prop_ro("kind", &TypeTracer::kind)
       .def_prop_ro("dtype", [](const TypeTracer& self) { return to_string(self.dtype()); })
-      .def("index", [](const TypeTracer& self, const nb::list& items) {
-        std::vector<Key> keys;
-        for (const nb::handle item : items) keys.push_back(to_key(item));
-        return self.index(keys);
+      .def_prop_ro("variable", [](const TypeTracer& self) { return std::bit_cast<std::uintptr_t>(detail::variable_of(self)); })
+      .def_prop_ro("is_written", detail::is_written)
+      .def_prop_ro("sources", detail::data_sources)
+      .def("graph_so_far", detail::graph_so_far)
+      .def("index", [](const TypeTracer& self, const nb::list& items) { return self.index(to_keys(items)); })
+      .def("assign", [](const TypeTracer& self, const nb::list& items, const TypeTracer& values) { assign(self, to_keys(items), values); })
+      .def("ufunc_at", [](const TypeTracer& self, std::string_view name, const nb::list& items, const TypeTracer& values) {
+        ufunc_at(name, self, to_keys(items), values);
       });
-
   nb::class_<Operand>(module, "Operand").def(nb::init_implicit<TypeTracer>());
   nb::class_<Trace>(module, "Trace")
       .def("__init__", start_trace)
       .def_prop_ro("inputs", &Trace::inputs, nb::rv_policy::copy)
+      .def("add_input", [](Trace& self, std::string name, nb::handle example) { return self.add_input(to_input(std::move(name), example)); })
       .def("constant", [](const Trace& self, nb::handle values) { return self.constant(to_array(values)); })
       .def("finish", [](Trace& self, const std::vector<TypeTracer>& outputs, nb::handle arguments, nb::handle returns) {
         return self.finish(outputs, to_nesting(arguments), to_nesting(returns));
@@ -90,23 +104,24 @@ void bind_numeric(nb::module_& module) {
     const std::vector<Operand> operands = to_operands(objects);
     return where(operands.at(0), operands.at(1), operands.at(2));
   });
-  module.def("astype", [](const TypeTracer& x, std::string_view dtype) { return astype(x, to_dtype(dtype)); });
-  module.def("full_like", [](const TypeTracer& x, const TypeTracer& value, const std::optional<std::string>& dtype) {
-    return full_like(x, value, to_optional_dtype(dtype));
-  });
+  module.def("astype", astype);
+  module.def("full_like", full_like);
   module.def("round", [](const TypeTracer& x, int decimals) { return round(x, decimals); });
   module.def("reduce", [](std::string_view name, const TypeTracer& x, const OptionalAxes& axes, bool keepdims,
-                          std::optional<bool> mask_identity, double ddof, const std::optional<std::string>& dtype,
-                          const std::optional<TypeTracer>& weight, const std::optional<nb::object>& initial) {
-    return reduce(name, x, axes ? Axes(*axes) : Axes(),
-                  {keepdims, mask_identity, ddof, to_optional_dtype(dtype), weight,
-                   initial ? std::optional(to_scalar(*initial)) : std::nullopt});
+                          std::optional<bool> mask_identity, double ddof, std::optional<DType> dtype,
+                          const std::optional<TypeTracer>& weight, const std::optional<nb::object>& initial,
+                          const std::optional<TypeTracer>& mask) {
+    return reduce(name, x, to_axes(axes), {keepdims, mask_identity, ddof, dtype, weight, initial ? std::optional(to_scalar(*initial)) : std::nullopt, mask});
   });
+  module.def("cond", cond);
+  module.def("while_loop", while_loop);
+  module.def("fori_loop", fori_loop);
   module.def("nan_to_num", nan_to_num);
   module.def("isclose", isclose);
   module.def("cumsum", cumsum);
   module.def("guarded_value",
              [](const TypeTracer& x, std::string_view purpose) { return from_scalar(guarded_value(x, purpose)); });
+  module.def("example_value", [](const TypeTracer& x) { return from_scalar(detail::example_value(x)); });
   module.def("has_example_value", has_example_value);
   module.def("as_python_scalar", [](const TypeTracer& x) { return detail::as_python_scalar(x); });
   module.def("size_as_scalar",
@@ -121,7 +136,7 @@ Bins to_bins(nb::handle bins) {
   return equal;
 }
 
-void bind_dense(nb::module_& module) {
+void bind_shapes_and_bins(nb::module_& module) {
   module.def("transpose", transpose);
   module.def("reshape", reshape);
   module.def("broadcast_to", broadcast_to);
@@ -145,7 +160,9 @@ void bind_dense(nb::module_& module) {
 void bind_tracing(nb::module_& module) {
   bind_classes(module);
   bind_numeric(module);
-  bind_dense(module);
+  bind_shapes_and_bins(module);
+  nb::module_ dense = module.def_submodule("dense");
+  bind_dense(dense);
   bind_awkward(module);
 }
 

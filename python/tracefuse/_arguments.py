@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import sys
 import types
 from collections.abc import Callable, Hashable, Iterable, Set
@@ -11,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from tracefuse import _awkward_layouts as layouts
-from tracefuse import _core
-from tracefuse._device_array import DeviceArray
+from tracefuse import _core, _nesting
+from tracefuse._device_array import DeviceArray, adopt
+from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER
 from tracefuse._errors import UnsupportedError
-from tracefuse._tracer import DTYPE_NAMES
+from tracefuse._tracer import TypeTracer
 
 _STATIC = (
     bool,
@@ -30,6 +32,13 @@ _STATIC = (
     type(np.sum),
     types.FunctionType,
     types.BuiltinFunctionType,
+    types.MethodType,
+    types.ModuleType,
+    functools.partial,
+    np.random.Generator,
+    np.random.RandomState,
+    range,
+    slice,
 )
 
 
@@ -44,7 +53,7 @@ def signature_of(value: Any) -> Hashable | None:
     if kind is np.ndarray or kind is np.memmap or (isinstance(value, np.generic) and not isinstance(value, str)):
         name = DTYPE_NAMES.get(value.dtype)
         if name is None:
-            raise UnsupportedError(f"an argument has the dtype {value.dtype}; use bool, an integer, float32 or float64")
+            raise UnsupportedError(f"an argument has the dtype {value.dtype}; {USE_A_NUMBER}")
         shape = value.shape
         return (
             name,
@@ -70,8 +79,49 @@ def signature_of(value: Any) -> Hashable | None:
         )
     raise UnsupportedError(
         f"an argument is a {kind.__name__}; pass NumPy or Awkward arrays, numbers, strings or None, "
-        "or tuples, lists and dicts of them"
+        "or tuples, lists, dicts and objects of your own classes that hold them"
     )
+
+
+class Arguments:
+    """The arguments of one call, taken apart."""
+
+    __slots__ = ("leaves", "signatures", "statics", "strings_are_types", "trees")
+
+    def __init__(self, values: tuple[Any, ...], *, strings_are_types: bool = False) -> None:
+        self.leaves: list[Any] = []
+        self.signatures: list[Hashable] = []
+        self.statics: list[Any] = []
+        self.strings_are_types = strings_are_types
+        self.trees = _nesting.flatten(values, self._classify, None, self._classify_attribute)[2]
+
+    def _classify(self, value: Any) -> _nesting.Tree:
+        if type(value) is not np.ndarray:
+            if type(value) is complex:
+                return "complex", None, (self._classify(value.real), self._classify(value.imag))
+            if self.strings_are_types and isinstance(value, str | _core.Type):
+                self.leaves.append(_core.Type(value) if isinstance(value, str) else value)
+                self.signatures.append(None)
+                return _nesting.LEAF
+            if isinstance(value, TypeTracer):
+                raise ValueError("an argument is a tracer, used outside the trace that made it")
+            value = adopt(value)
+        if (signature := signature_of(value)) is None:
+            self.statics.append(value)
+            return _nesting.static(_nesting.Identity(value) if type(value) is slice else value)
+        self.leaves.append(value)
+        self.signatures.append(signature)
+        return _nesting.LEAF
+
+    def _classify_attribute(self, value: Any) -> _nesting.Tree:
+        """An object may hold anything. What cannot be an argument is followed as a captured value is."""
+        if isinstance(value, str):
+            return _nesting.static(value)
+        try:
+            return self._classify(value)
+        except UnsupportedError:
+            self.statics.append(value)
+            return _nesting.static(_nesting.Identity(value))
 
 
 def to_core(value: Any, signature: Any, name: str, needed: Set[str] | None, handles: layouts.Handles) -> object:

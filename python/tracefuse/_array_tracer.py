@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._errors import located, unsupported
-from tracefuse._tracer import NO_WRITES, TypeTracer, to_position, to_size
+from tracefuse._tracer import TypeTracer, steps, to_position, to_size
 
 # Each row of a Python loop adds its own nodes to the graph.
 _MOST_ITERATED_ROWS = 1024
@@ -18,40 +19,41 @@ _MOST_ITERATED_ROWS = 1024
 class ArrayTracer(TypeTracer):
     __slots__ = ()
 
-    def __len__(self) -> int:
+    @steps(len)
+    def _count_rows(self) -> Any:
+        """As `len`, which the user's code has in its place: the result may stay traced."""
         if self._handle.ndim == 0:
             raise TypeError(located("len", "a single number has no length"))
-        length = self._length(0)
-        if not isinstance(length, TypeTracer):
-            return int(length)
-        if not _core.has_example_value(length._handle):
-            spelling = "ak.num(x, axis=0)" if self._is_awkward else "x.shape[0]"
-            raise unsupported("len of an array whose length is not known yet", f"use {spelling}")
-        return int(length._value("len"))
+        return self._length(0)
+
+    def __len__(self) -> int:
+        return int(self._count_rows())
 
     def __iter__(self) -> Iterator[TypeTracer]:
         rows = len(self)
-        if rows > _MOST_ITERATED_ROWS:
+        if rows > _MOST_ITERATED_ROWS and not self._trace.is_partial:
             raise unsupported(f"a Python loop over {rows} rows", "use an operation on the whole array")
         return (self[row] for row in range(rows))
 
+    @steps(operator.getitem)
     def __getitem__(self, key: object) -> TypeTracer:
         items = key if type(key) is tuple else (key,)
-        picked = self._handle.index([self._to_key(item) for item in items])
+        picked = self._handle.index(self._to_keys(key))
         return self._wrap_array(picked) if any(item is Ellipsis for item in items) else self._wrap(picked)
 
-    def __setitem__(self, key: object, value: object) -> None:
-        raise unsupported("item assignment", NO_WRITES)
-
+    @steps(round)
     def __round__(self, digits: int | None = None) -> Any:
         return round(self._value("round")) if digits is None else self._wrap(_core.round(self._handle, digits))
+
+    def _to_keys(self, key: object) -> list[object]:
+        return [self._to_key(item) for item in (key if type(key) is tuple else (key,))]
 
     def _to_key(self, item: Any) -> object:
         if isinstance(item, TypeTracer):
             handle = item._handle
             # A position that comes from array data stays in the graph.
-            is_known = handle.kind is _core.Kind.python or _core.has_example_value(handle)
-            is_position = handle.ndim == 0 and handle.dtype != "bool" and is_known
+            is_known = item._size() is not None or _core.has_example_value(handle)
+            is_position = handle.ndim == 0 and "int" in handle.dtype and is_known
             return to_size(item) if is_position else item._handle
         if item is None or item is Ellipsis or isinstance(item, str):
             return item

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from tracefuse import _core
 from tracefuse._awkward_tracer import to_path
+from tracefuse._dtypes import dtype_name
 from tracefuse._errors import located, unsupported
-from tracefuse._tracer import AWKWARD_FUNCTIONS, TypeTracer, dtype_name, first_tracer, is_single, to_size, wrap
+from tracefuse._tracer import AWKWARD_FUNCTIONS, TypeTracer, first_tracer, is_single, to_size, wrap
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

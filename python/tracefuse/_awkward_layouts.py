@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracefuse import _core
-from tracefuse._tracer import DTYPE_NAMES
+from tracefuse._dtypes import DTYPE_NAMES
 
 parse_type = functools.lru_cache(maxsize=256)(_core.Type)
 

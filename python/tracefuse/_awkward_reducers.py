@@ -32,7 +32,7 @@ def reduce(
         return overloaded
     axes = None if number is None else [number]
     return member._wrap(
-        _core.reduce(name, x, axes, bool(keepdims), masks, float(ddof), None, next(iter(weights), None), initial)
+        _core.reduce(name, x, axes, bool(keepdims), masks, float(ddof), None, next(iter(weights), None), initial, None)
     )
 
 

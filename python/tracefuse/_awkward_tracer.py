@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import sys
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from tracefuse._behaviors import Behavior
 from tracefuse._dense_tracer import missing_attribute
 from tracefuse._errors import located, unsupported
 from tracefuse._overloads import apply_overload
-from tracefuse._tracer import Recording, TypeTracer, to_handle
+from tracefuse._tracer import TypeTracer, steps, to_handle
+
+if TYPE_CHECKING:
+    from tracefuse._recording import Recording
 
 
 def _refuse_layout() -> NoReturn:
     raise unsupported(
         "reading a traced array's layout, or mixing it into an untraced Awkward array",
-        "pass Awkward arrays as arguments, and write ak.zip({...}, depth_limit=1) for ak.Array({...})",
+        "pass Awkward arrays as arguments",
     )
 
 
@@ -43,7 +47,7 @@ class _Mask:
         self._array = array
 
     def __getitem__(self, condition: object) -> TypeTracer:
-        return self._array._wrap(_core.mask(self._array._handle, self._array._operand(condition), True))
+        return sys.modules["awkward"].mask(self._array, condition)  # type: ignore[no-any-return]
 
 
 def to_path(where: Any) -> list[str]:
@@ -123,17 +127,19 @@ class AwkwardTracer(ArrayTracer, kind=_core.Kind.awkward):
         """How Awkward names an argument in its errors."""
         return repr(self)[:width]
 
+    @steps(lambda x, *args, **kwargs: x.to_numpy(*args, **kwargs))
     def to_numpy(self, allow_missing: bool = True) -> TypeTracer:
         return self._wrap(_core.to_numpy(self._handle))
 
+    @steps(operator.setitem)
     def __setitem__(self, key: object, value: object) -> None:
         path, handle = to_path(key), self._operand(value)
-        self._handle = _core.with_field(self._handle, handle, path)
+        self._node = _core.with_field(self._handle, handle, path)
         self._edits.append((tuple(path), self._wrap(handle)))
 
     def __delitem__(self, key: object) -> None:
         path = to_path(key)
-        self._handle = _core.without_field(self._handle, path)
+        self._node = _core.without_field(self._handle, path)
         self._edits.append((tuple(path), None))
 
     def __getattr__(self, name: str) -> TypeTracer:
@@ -143,7 +149,7 @@ class AwkwardTracer(ArrayTracer, kind=_core.Kind.awkward):
             # A property of a behaviour raised AttributeError, which is what the user needs to see.
             return getattr(type(self), name).__get__(self)  # type: ignore[no-any-return]
         if hasattr(self.__class__, name):
-            raise missing_attribute("ak.Array", name)
+            return missing_attribute(self, "ak.Array", name)  # type: ignore[no-any-return]
         if name in self.fields:
             return self[name]
         raise AttributeError(located("getattr", f"{self.type} has no field or behaviour '{name}'"))

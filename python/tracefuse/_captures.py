@@ -1,16 +1,21 @@
-"""The globals, closure variables and defaults that a trace froze, so that a change to one causes a new trace."""
+"""What a trace assumed of globals, closure variables and defaults, so that a change to one causes a new trace."""
 
 from __future__ import annotations
 
 import functools
-import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tracefuse._arguments import is_awkward
+from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._errors import is_library
+from tracefuse._user_code import attributes_of, is_standard
+
+if TYPE_CHECKING:
+    from tracefuse._recording import Recording
 
 _MISSING = object()
 
@@ -29,52 +34,72 @@ def _cell_contents(cell: types.CellType) -> object:
         return _MISSING
 
 
+def _look_up(namespace: Callable[[], Any], name: str) -> object:
+    return namespace().get(name, _MISSING)
+
+
 def _items(container: Any) -> list[object]:
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
 
 
-def _is_users(module: object) -> bool:
-    return not is_library(module) and str(module).partition(".")[0] not in sys.stdlib_module_names
+def _is_followed(module: object) -> bool:
+    return not is_library(module) and not is_standard(module)
 
 
 class Captures:
     """Follows the names that a function and its helpers use, into containers, arrays, objects and modules."""
 
-    def __init__(self, *roots: object) -> None:
+    def __init__(self, recording: Recording, *roots: object) -> None:
         self._checks: list[Callable[[], bool]] = []
-        self._pending = list(roots)
-        self._seen: dict[int, object] = {}
+        self._pending: list[object] = []
+        self._seen: dict[tuple[int, bool], object] = {}
         # Any name in the code may be an attribute of any object that it reaches.
         self._names = {"__call__", "__wrapped__"}
-        self._namespaces: list[tuple[Any, set[str]]] = []
-        while self._pending:
-            while self._pending:
-                self._follow(self._pending.pop())
-            for namespace, watched in self._namespaces:
-                for name in (self._names & namespace.keys()) - watched:
+        self._namespaces: list[tuple[Callable[[], Any], set[str], bool]] = []
+        # Whether only copies lead to the current value. An array that they alone reach is an input of the program.
+        self._through_copies = True
+        queue = [(root, True) for root in roots]
+        while queue:
+            while queue:
+                value, self._through_copies = queue.pop()
+                self._pending = []
+                self._follow(value, recording)
+                queue += [(each, self._through_copies) for each in self._pending]
+            for namespace, watched, through_copies in self._namespaces:
+                self._pending = []
+                for name in (self._names & namespace().keys()) - watched:
                     watched.add(name)
-                    self._watch(functools.partial(namespace.get, name, _MISSING))
+                    self._watch(functools.partial(_look_up, namespace, name))
+                queue += [(each, through_copies) for each in self._pending]
 
     def unchanged(self) -> bool:
         return all(check() for check in self._checks)
 
     def _watch(self, read: Callable[[], object]) -> None:
         value = read()
-        if type(value) in (int, float, str):
+        if type(value) in (int, float, complex, str):
             # By text, which tells 1 from 1.0 and 0.0 from -0.0.
             self._checks.append(lambda: (now := read()) is value or repr(now) == repr(value))
         else:
             self._checks.append(lambda: read() is value)
             self._pending.append(value)
 
-    def _follow(self, value: Any) -> None:
-        if id(value) in self._seen:
+    def _follow(self, value: Any, recording: Recording) -> None:
+        if (id(value), self._through_copies) in self._seen:
             return
-        self._seen[id(value)] = value
+        self._seen[id(value), self._through_copies] = value
         kind = type(value)
+        is_input = self._through_copies and kind in (np.ndarray, np.memmap) and value.dtype in DTYPE_NAMES
+        self._through_copies = self._through_copies and recording.shadows.has(value)
         if issubclass(kind, np.ndarray):
-            form, contents = (value.shape, value.dtype), value.tobytes()
-            self._checks.append(lambda: (value.shape, value.dtype) == form and value.tobytes() == contents)
+            form = value.shape, value.dtype, value.flags.writeable
+            self._checks.append(lambda: (value.shape, value.dtype, value.flags.writeable) == form)
+            if not is_input or id(value) in recording.frozen:
+                contents = value.tobytes()
+                self._checks.append(lambda: value.tobytes() == contents)
+        elif is_awkward(value):
+            layout = value.layout
+            self._checks.append(lambda: value.layout is layout)
         elif issubclass(kind, tuple | list | dict | set):
             before = _items(value)
             if not issubclass(kind, tuple):
@@ -92,7 +117,7 @@ class Captures:
             self._follow_attributes(value)
 
     def _follow_function(self, function: types.FunctionType) -> None:
-        if not _is_users(function.__globals__.get("__name__")):
+        if not _is_followed(function.__globals__.get("__name__")):
             return
         names = set(_names(function.__code__))
         self._names |= names
@@ -104,10 +129,10 @@ class Captures:
 
     def _follow_attributes(self, value: Any) -> None:
         kind = type(value)
-        if kind is types.ModuleType and not _is_users(value.__name__):
+        if kind is types.ModuleType and not _is_followed(value.__name__):
             return
         if issubclass(kind, type):
-            if not _is_users(value.__module__):
+            if not _is_followed(value.__module__):
                 return
             self._pending += value.__bases__
         elif kind in (staticmethod, classmethod):
@@ -116,8 +141,11 @@ class Captures:
             self._pending.append(getattr(value, "__dict__", {}).get("__wrapped__"))
             return
         self._pending.append(kind)
-        namespace = getattr(value, "__dict__", {})
-        self._namespaces.append((namespace, set()))
+        has_slots = not issubclass(kind, type) and hasattr(kind, "__slots__") and _is_followed(kind.__module__)
+        own = getattr(value, "__dict__", {})
+        self._namespaces.append(
+            (functools.partial(attributes_of, value) if has_slots else lambda: own, set(), self._through_copies)
+        )
         # A new attribute may hide one of the class.
-        if kind is not types.ModuleType and not issubclass(kind, type) and _is_users(kind.__module__):
-            self._watch(namespace.__len__)
+        if kind is not types.ModuleType and not issubclass(kind, type) and _is_followed(kind.__module__):
+            self._watch(own.__len__)

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tracefuse import _core
+from tracefuse._dtypes import DTYPES, USE_A_NUMBER
 from tracefuse._errors import UnsupportedError
-from tracefuse._tracer import DTYPES
 
 # DLPack's numbers for a GPU's own memory and for managed memory.
 _DLPACK_CUDA = 2
@@ -146,7 +146,7 @@ def _from_dlpack(value: Any, device: _core.Device) -> DeviceArray:
 def _from_interface(interface: dict[str, Any], lender: object) -> DeviceArray:
     dtype, stream = np.dtype(interface["typestr"]), interface.get("stream")
     if dtype.name not in DTYPES or not dtype.isnative:
-        raise UnsupportedError(f"an argument has the dtype {dtype}; use bool, an integer, float32 or float64")
+        raise UnsupportedError(f"an argument has the dtype {dtype}; {USE_A_NUMBER}")
     if interface.get("mask") is not None:
         raise UnsupportedError("an argument on the GPU has a mask, whose meaning would be lost")
     if stream == 0:

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import inspect
+import warnings
 from collections.abc import Iterator
 
 from numpy.exceptions import AxisError
@@ -29,6 +30,10 @@ class DeviceError(RuntimeError):
 
 class InternalError(RuntimeError):
     """A fault in tracefuse, not in its caller."""
+
+
+class TraceWarning(UserWarning):
+    """A traced function does something that happens only while it is traced, or that has it traced on each call."""
 
 
 # In the order of the C++ ErrorKind.
@@ -61,6 +66,12 @@ def refusals_cannot_be_caught() -> Iterator[None]:
         raise refusals[0]
 
 
+def forgive(refusal: Exception) -> None:
+    """For one that tracefuse itself has found a way around."""
+    if (refusals := _refusals.get()) is not None and refusal in refusals:
+        refusals.remove(refusal)
+
+
 def is_library(module: object) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES
 
@@ -82,3 +93,8 @@ def located(what: str, problem: str) -> str:
 
 def unsupported(what: str, way_out: str = "do this step outside the compiled function") -> UnsupportedError:
     return UnsupportedError(located(what, f"is not compiled; {way_out}"))
+
+
+def warn(what: str, problem: str) -> None:
+    file, line = user_line()
+    warnings.warn_explicit(f"{what}: {problem}", TraceWarning, file, line)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import os
 import threading
 import types
-from collections.abc import Callable, Hashable
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
-from tracefuse import _nesting
-from tracefuse._arguments import signature_of
+from tracefuse import _nesting, _overlap
+from tracefuse._arguments import Arguments, signature_of
 from tracefuse._captures import Captures
-from tracefuse._device_array import adopt
-from tracefuse._errors import UnsupportedError
-from tracefuse._program import Program
-from tracefuse._trace import record
-from tracefuse._tracer import TypeTracer
+from tracefuse._device_array import DeviceArray
+from tracefuse._errors import warn
+from tracefuse._partial import PartialRecording, Pieces
+from tracefuse._program import Options, Program
+from tracefuse._trace import record, run_partially
+from tracefuse._tracer import ACTIVE
+from tracefuse._user_code import adopt_package_of, is_structure
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -24,35 +28,54 @@ _Result = TypeVar("_Result")
 # The oldest traces go first. Their kernels stay in the kernel cache.
 _MOST_SIGNATURES = 256
 _MOST_TRACES_PER_SIGNATURE = 64
+# A cache that the function fills has settled by then.
+_MOST_OWN_CHANGES = 3
+
+
+_is_eager = contextvars.ContextVar("is_eager", default=False)
+
+
+@contextlib.contextmanager
+def eager_only() -> Iterator[None]:
+    token = _is_eager.set(True)
+    try:
+        yield
+    finally:
+        _is_eager.reset(token)
 
 
 def is_disabled() -> bool:
-    return os.environ.get("TRACEFUSE_DISABLE", "") not in ("", "0")
+    return _is_eager.get() or os.environ.get("TRACEFUSE_DISABLE", "") not in ("", "0")
 
 
-class _Call:
-    """The arguments of one call, taken apart."""
+class _Traced(NamedTuple):
+    """A program, what it assumes of the function's surroundings, and the captured arrays that follow its arguments."""
 
-    __slots__ = ("is_traced", "key", "leaves", "signatures", "statics")
+    program: Program
+    captures: Captures
+    arrays: list[Any]
+    signatures: list[Hashable]
+
+
+class _Call(Arguments):
+    __slots__ = ("given", "keywords", "views")
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.leaves: list[Any] = []
-        self.signatures: list[Hashable] = []
-        self.statics: list[Any] = []
-        self.is_traced = False
-        nesting = _nesting.flatten(args, self._classify), _nesting.flatten(kwargs, self._classify) if kwargs else None
-        self.key = nesting, tuple(self.signatures)
+        values = (*args, *kwargs.values()) if kwargs else args
+        Arguments.__init__(self, values)
+        self.given = values, self.leaves
+        self.keywords = tuple(kwargs)
+        self.views: _overlap.Views = {}
 
-    def _classify(self, value: Any) -> _nesting.Tree:
-        if isinstance(value, TypeTracer):
-            self.is_traced = True
-        elif (signature := signature_of(value := adopt(value))) is not None:
-            self.leaves.append(value)
-            self.signatures.append(signature)
-        else:
-            self.statics.append(value)
-            return _nesting.static(value)
-        return _nesting.LEAF
+    def key(self) -> Hashable:
+        return self.trees, self.keywords, tuple(self.signatures), tuple(self.views.items())
+
+    def share_memory(self, traced: _Traced) -> bool:
+        """Takes arguments that overlap one which is written as views of their base. False if there are none."""
+        leaves, views = _overlap.find_views(self.leaves, traced.program._written) if not self.views else ([], {})
+        if views:
+            self.leaves, self.views, self.signatures = leaves, views, [signature_of(each) for each in leaves]
+        return bool(views)
 
 
 class Jitted(Generic[_Parameters, _Result]):
@@ -64,31 +87,45 @@ class Jitted(Generic[_Parameters, _Result]):
         backend: str | None,
         fast_math: bool,
         allow_transfers: bool = True,
+        partial: bool = False,
     ) -> None:
         if not callable(function):
             raise TypeError(f"jit takes a function, not a {type(function).__name__}; give its options by keyword")
         functools.update_wrapper(self, function, updated=())
+        adopt_package_of(function)
         self._function = function
-        self._options = backend, fast_math, allow_transfers
+        # A method's object is an argument like any other.
+        is_method = isinstance(function, types.MethodType) and is_structure(type(function.__self__))
+        self._traced_function: Any = function.__func__ if is_method else function  # type: ignore[attr-defined]
+        self._first: tuple[Any, ...] = (function.__self__,) if is_method else ()  # type: ignore[attr-defined]
+        self._options = Options(backend, fast_math, allow_transfers)
+        self._pieces = Pieces(self._options) if partial else None
         self._lock = threading.RLock()
-        self._traces: dict[Hashable, tuple[Captures, tuple[Program, ...]]] = {}
+        self._traces: dict[Hashable, tuple[_Traced, ...]] = {}
+        self._explain: Callable[[], str] | None = None
+        self._own_changes = 0
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
-        if is_disabled():
-            return self._function(*args, **kwargs)
-        call = _Call(args, kwargs)
-        if call.is_traced:
-            return self._function(*args, **kwargs)
-        tried = self._programs(call)
-        result: _Result = _run_first(tried, call)
-        if result is NotImplemented:
-            with self._lock:
-                # Another thread may have traced this case meanwhile.
-                result = _run_first(tuple(each for each in self._programs(call) if each not in tried), call)
-                program = self._trace(call, args, kwargs) if result is NotImplemented else None
-            if program is not None:
-                result = program._run(call.leaves, call.signatures, raises=True)
+        result: _Result
+        if (recording := ACTIVE.get()) is not None:
+            result = recording.shadows.entry(self._function)(*args, **kwargs)
+        elif is_disabled():
+            result = self._function(*args, **kwargs)
+        elif self._pieces is not None:
+            partial = PartialRecording(self._pieces)
+            self._explain = partial.breaks.explain
+            result = run_partially(
+                self._traced_function, (*self._first, *args, *kwargs.values()), list(kwargs), partial
+            )
+        else:
+            result = self._call(_Call(self._first + args, kwargs))
         return result
+
+    def explain(self) -> str:
+        """For the last call: where each node ran and why, how nodes were fused, and with `partial` each break."""
+        if self._explain is None:
+            raise ValueError("the function has not been called yet, so there is nothing to explain")
+        return self._explain()
 
     def __get__(self, instance: object, owner: object = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -98,31 +135,59 @@ class Jitted(Generic[_Parameters, _Result]):
         name = getattr(self, "__qualname__", "")
         if getattr(self._function, "__globals__", {}).get(name) is self:
             return name
-        return Jitted, (self._function, *self._options)
+        return Jitted, (self._function, *self._options, self._pieces is not None)
 
-    def _programs(self, call: _Call) -> tuple[Program, ...]:
-        known = self._traces.get(call.key)
-        return known[1] if known is not None and known[0].unchanged() else ()
-
-    def _trace(self, call: _Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
-        earlier = self._programs(call)
-        program = Program(record(self._function, args, kwargs, strings_are_types=False), *self._options, lazily=True)
-        if call.key not in self._traces and len(self._traces) >= _MOST_SIGNATURES:
-            del self._traces[next(iter(self._traces))]
-        self._traces[call.key] = (
-            Captures(self._function, *call.statics, *program.graph._behaviors.found.values()),
-            (program, *earlier)[:_MOST_TRACES_PER_SIGNATURE],
-        )
-        return program
-
-
-def _run_first(programs: tuple[Program, ...], call: _Call) -> Any:
-    """The result of the first program whose guards hold, or NotImplemented."""
-    for program in programs:
-        result = program._run(call.leaves, call.signatures, raises=False)
-        if result is not NotImplemented:
+    def _call(self, call: _Call) -> Any:
+        tried = self._traces.get(call.key(), ())
+        if (result := self._run_first(tried, call)) is not NotImplemented:
             return result
-    return NotImplemented
+        if any(call.share_memory(each) for each in tried):
+            return self._call(call)
+        with self._lock:
+            # Another thread may have traced this case meanwhile.
+            others = tuple(each for each in self._traces.get(call.key(), ()) if not any(each is old for old in tried))
+            if (result := self._run_first(others, call)) is not NotImplemented:
+                return result
+            traced = self._trace(call)
+        if call.share_memory(traced):
+            return self._call(call)
+        result = self._run(traced, call, raises=True)
+        self._own_changes = 0 if traced.captures.unchanged() else self._own_changes + 1
+        if self._own_changes == _MOST_OWN_CHANGES:
+            warn(
+                getattr(self, "__name__", "jit"),
+                "changes global or captured state that it depends on, so each call traces it again",
+            )
+        return result
+
+    def _run_first(self, candidates: tuple[_Traced, ...], call: _Call) -> Any:
+        """The result of the first whose assumptions hold, or NotImplemented."""
+        for traced in candidates:
+            if traced.captures.unchanged() and (result := self._run(traced, call, raises=False)) is not NotImplemented:
+                return result
+        return NotImplemented
+
+    def _run(self, traced: _Traced, call: _Call, *, raises: bool) -> Any:
+        self._explain = traced.program.explain
+        leaves, signatures = call.leaves + traced.arrays, call.signatures + traced.signatures
+        return traced.program._run(leaves, signatures, raises=raises, given=call.given)
+
+    def _trace(self, call: _Call) -> _Traced:
+        # On a GPU a constant is uploaded once, where an input would be uploaded for each call.
+        uses_gpu = str(self._options.backend).startswith("cuda") or DeviceArray in map(type, call.leaves)
+        graph, recording = record(self._traced_function, call, list(call.keywords), call.views, uses_gpu=uses_gpu)
+        classes = [detail for tree in call.trees for tag, detail, _ in _nesting.walk(tree) if tag == "object"]
+        captures = Captures(recording, self._traced_function, *call.statics, *classes, *graph._behaviors.found.values())
+        arrays = recording.examples[recording.parameters :]
+        traced = _Traced(
+            Program(graph, *self._options, lazily=True), captures, arrays, [signature_of(each) for each in arrays]
+        )
+        key = call.key()
+        if key not in self._traces and len(self._traces) >= _MOST_SIGNATURES:
+            del self._traces[next(iter(self._traces))]
+        earlier = [each for each in self._traces.get(key, ()) if each.captures.unchanged()]
+        self._traces[key] = (traced, *earlier)[:_MOST_TRACES_PER_SIGNATURE]
+        return traced
 
 
 @overload
@@ -153,9 +218,10 @@ def jit(
     Each step runs where its operands are, unless `backend` pins them all to "cpu", "cuda", one GPU such as "cuda:1",
     or "reference". Without `allow_transfers`, a copy between devices that the function does not ask for is an error.
     `fast_math` allows fused multiply-add, and division by way of a reciprocal, which change the last bits of results.
+    With `partial`, a step that needs array data or is not compiled runs eagerly, between compiled pieces.
     """
-    if partial:
-        raise UnsupportedError("partial=True is not available; split the function where Python needs array data")
     if function is None:
-        return functools.partial(jit, backend=backend, fast_math=fast_math, allow_transfers=allow_transfers)
-    return Jitted(function, backend, fast_math, allow_transfers)
+        return functools.partial(
+            jit, backend=backend, fast_math=fast_math, partial=partial, allow_transfers=allow_transfers
+        )
+    return Jitted(function, backend, fast_math, allow_transfers, partial)

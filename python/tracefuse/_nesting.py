@@ -1,34 +1,78 @@
-"""Arguments and results nested in tuples, lists and dicts.
+"""Arguments and results nested in tuples, lists, dicts, objects and structured arrays.
 
-A tree is (tag, detail, children). The IR text holds the same tree with each detail written as text.
-The tag "edited" pairs a result with the fields that the function assigns in its arguments.
+A tree is (tag, detail, children). The IR text holds the same tree with each detail written as text. In results,
+"argument" and "container" name by position what the caller passed, and "edited" pairs a result with the function's
+changes to those.
 """
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
+
+import numpy as np
+
+from tracefuse._structured import Structured, fields_of, from_fields, is_structured
+from tracefuse._user_code import attributes_of, is_structure, with_attributes
 
 Tree: TypeAlias = tuple[str, Any, tuple[Any, ...]]
 
 LEAF: Tree = ("array", None, ())
+_KEYED = ("dict", "object", "structured")
+_MUTABLE = ("list", "dict", "object")
 
 
-def flatten(value: Any, classify: Callable[[Any], Tree]) -> Tree:
-    """The hashable shape of `value`. `classify` gives the tree of all that is not a container."""
+class Identity:
+    """A static value that is equal only to itself."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Identity and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def flatten(
+    value: Any,
+    classify: Callable[[Any], Tree],
+    known: Mapping[int, Tree] | None = None,
+    attribute: Callable[[Any], Tree] | None = None,
+) -> Tree:
+    """The hashable shape of `value`.
+
+    `classify` gives the tree of all that is not a container, and `attribute`, if given, of such a thing in an object.
+    `known` has trees by `id`, which stand for values of any kind.
+    """
     kind = type(value)
+    if known and id(value) in known:
+        return known[id(value)]
+    if kind is np.ndarray and value.dtype.names is None:
+        return classify(value)
     if kind is tuple or kind is list:
-        return kind.__name__, None, tuple([flatten(item, classify) for item in value])
+        return kind.__name__, None, tuple([flatten(item, classify, known, attribute) for item in value])
     if kind is dict:
-        return (
-            "dict",
-            None,
-            tuple([("key", (type(key), key), (flatten(item, classify),)) for key, item in value.items()]),
-        )
+        return "dict", None, _keyed(value, classify, known, attribute)
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        return "tuple", kind, tuple([flatten(item, classify) for item in value])
+        return "tuple", kind, tuple([flatten(item, classify, known, attribute) for item in value])
+    if is_structure(kind):
+        # An attribute may lead back to the object.
+        inside = {**(known or {}), id(value): static(Identity(value))}
+        return "object", kind, _keyed(attributes_of(value), attribute or classify, inside, attribute)
+    if is_structured(value):
+        form = Structured(value.dtype, value.ndim, isinstance(value, np.recarray))
+        return "structured", form, _keyed(fields_of(value), classify, known, attribute)
     return classify(value)
+
+
+def _keyed(items: Mapping[Any, Any], *options: Any) -> tuple[Tree, ...]:
+    return tuple([("key", (type(key), key), (flatten(item, *options),)) for key, item in items.items()])
 
 
 def static(value: object) -> Tree:
@@ -36,18 +80,52 @@ def static(value: object) -> Tree:
     return "static", (type(value), value), ()
 
 
-def unflatten(tree: Tree, leaves: Iterator[Any]) -> Any:
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def unflatten(
+    tree: Tree,
+    leaves: Iterator[Any],
+    convert: Callable[[Any], Any] = _as_it_is,
+    given: Callable[[str, int], Any] | None = None,
+) -> Any:
+    """`convert` is applied to static values and to classes. `given` finds an argument or a container by position."""
     tag, detail, children = tree
     if tag == "array":
         return next(leaves)
     if tag == "static":
-        return detail[1]
-    if tag == "dict":
-        return {key: unflatten(item, leaves) for _, (_, key), (item,) in children}
-    items = [unflatten(child, leaves) for child in children]
+        return convert(detail[1].value if detail[0] is Identity else detail[1])
+    if tag in _KEYED:
+        named = {key: unflatten(item, leaves, convert, given) for _, (_, key), (item,) in children}
+        if tag == "structured":
+            return from_fields(detail, named)
+        return named if tag == "dict" else with_attributes(convert(detail), named)
+    if given is not None and tag in ("argument", "container"):
+        return given(tag, detail)
+    items = [unflatten(child, leaves, convert, given) for child in children]
+    if tag == "complex":
+        return items[0]._as_complex(items[1]) if hasattr(items[0], "_as_complex") else complex(*items)
     if tag == "list":
         return items
     return tuple(items) if detail is None else detail(*items)
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """The same containers around what `change` makes of all else."""
+    changed: list[Any] = []
+
+    def classify(leaf: Any) -> Tree:
+        changed.append(change(leaf))
+        return LEAF
+
+    return unflatten(flatten(value, classify), iter(changed))
+
+
+def walk(tree: Tree) -> Iterator[Tree]:
+    yield tree
+    for child in tree[2]:
+        yield from walk(child)
 
 
 def leaf_names(tree: Tree, name: str) -> Iterator[str]:
@@ -63,41 +141,73 @@ def leaf_names(tree: Tree, name: str) -> Iterator[str]:
 
 def to_text(tree: Tree) -> Tree:
     tag, detail, children = tree
-    text = repr(detail[1]) if tag in ("key", "static") else detail if tag == "parameter" else ""
+    text = ""
+    if tag in ("key", "static"):
+        text = repr(detail[1])
+    elif tag == "object":
+        text = detail.__qualname__
+    elif tag == "structured":
+        text = repr((np.lib.format.dtype_to_descr(detail.dtype), detail.ndim, detail.has_attributes))
+    elif tag in ("parameter", "argument", "container"):
+        text = str(detail)
     return tag, text, tuple(to_text(child) for child in children)
 
 
 def from_text(tree: Tree) -> Tree:
     """Only literals are read back: text is never run."""
     tag, text, children = tree
-    detail = None
-    if tag in ("key", "static"):
+    detail: Any = None
+    if tag in ("key", "static", "object", "structured", "argument", "container"):
         try:
-            value = ast.literal_eval(text)
+            detail = ast.literal_eval(text)
         except (ValueError, SyntaxError):
             raise ValueError(f"the program returns {text}, which cannot be restored from IR text") from None
-        detail = type(value), value
-    elif tag not in ("array", "tuple", "list", "dict", "edited"):
+    elif tag not in ("array", "tuple", "list", "dict", "edited", "complex"):
         raise ValueError(f"the IR text nests its results in '{tag}', which is not known")
+    if tag in ("key", "static"):
+        detail = type(detail), detail
+    elif tag == "structured":
+        detail = Structured(np.lib.format.descr_to_dtype(detail[0]), *detail[1:])
     return tag, detail, tuple(from_text(child) for child in children)
+
+
+def _parts(expected: Tree, value: Any, name: str) -> Iterator[tuple[Tree, Any, str]]:
+    """The items of a container, each with its tree in text form and its name."""
+    tag, _, children = expected
+    if tag in _KEYED:
+        items = value if tag == "dict" and type(value) is dict else None
+        if tag == "object" and is_structure(type(value)):
+            items = attributes_of(value)
+        elif tag == "structured" and is_structured(value):
+            items = fields_of(value)
+        by_text = {repr(key): item for key, item in (items or {}).items()}
+        if items is None or by_text.keys() != {child[1] for child in children}:
+            what = {"dict": "a dict with the keys", "object": "an object with", "structured": "an array with"}[tag]
+            raise TypeError(f"argument {name} must be {what} {', '.join(child[1] for child in children)}")
+        return ((child, by_text[key], f"{name}[{key}]") for _, key, (child,) in children)
+    if tag == "complex" and isinstance(value, int | float | complex):
+        value = float(value.real), float(value.imag)
+    if not isinstance(value, tuple | list) or len(value) != len(children):
+        raise TypeError(f"argument {name} must be a {tag} of {len(children)} items")
+    return ((child, value[position], f"{name}[{position}]") for position, child in enumerate(children))
 
 
 def match(expected: Tree, value: Any, name: str) -> Iterator[Any]:
     """The leaves of `value`, which must be nested as a tree in text form says."""
-    tag, text, children = expected
+    tag, text, _ = expected
     if tag == "array":
         yield value
-    elif tag == "static":
-        if repr(value) != text:
-            raise ValueError(f"argument {name} was {text} when the program was traced, and is now {value!r}")
-    elif tag == "dict":
-        items = {repr(key): item for key, item in value.items()} if type(value) is dict else None
-        if items is None or items.keys() != {child[1] for child in children}:
-            raise TypeError(f"argument {name} must be a dict with the keys {', '.join(child[1] for child in children)}")
-        for _, key, (child,) in children:
-            yield from match(child, items[key], f"{name}[{key}]")
-    elif isinstance(value, tuple | list) and len(value) == len(children):
-        for position, child in enumerate(children):
-            yield from match(child, value[position], f"{name}[{position}]")
-    else:
-        raise TypeError(f"argument {name} must be a {tag} of {len(children)} items")
+    elif tag != "static":
+        for part in _parts(expected, value, name):
+            yield from match(*part)
+    elif repr(value) != text:
+        raise ValueError(f"argument {name} was {text} when the program was traced, and is now {value!r}")
+
+
+def containers(expected: Tree, value: Any) -> Iterator[Any]:
+    """The lists, dicts and objects in `value`, in the order of a tree in text form."""
+    if expected[0] in _MUTABLE:
+        yield value
+    if expected[0] in (*_MUTABLE, "tuple"):
+        for tree, item, _ in _parts(expected, value, ""):
+            yield from containers(tree, item)

@@ -5,16 +5,22 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefuse import _core, _nesting
+from tracefuse import _core, _edits, _nesting
 from tracefuse._arguments import behaviors_of, from_core, is_awkward, signature_of, to_core
 from tracefuse._awkward_layouts import Handles, IndirectError, item_type, parse_type, split
 from tracefuse._behaviors import Behaviors
 from tracefuse._device_array import DeviceArray, adopt
 from tracefuse._errors import GuardError, UnsupportedError
+
+
+class Options(NamedTuple):
+    backend: str | None
+    fast_math: bool
+    allow_transfers: bool
 
 
 class Graph:
@@ -75,6 +81,7 @@ class Program:
         self._options = backend, fast_math, allow_transfers
         self._handle = _core.compile(graph._handle, backend, bool(fast_math), bool(allow_transfers), lazily)
         self._names = graph._handle.input_names
+        self._written = graph._handle.written_inputs
         # The same program for arguments of other layouts, and the one that ran last.
         self._adapted: dict[Hashable, Program] = {}
         self._last = self._handle
@@ -95,7 +102,7 @@ class Program:
         for name, leaf, signature in zip(self._names, leaves, signatures, strict=True):
             if signature is None and not isinstance(leaf, int):
                 raise TypeError(f"argument {name} must be an array or a number, not {leaf!r}")
-        return self._run(leaves, signatures, raises=True)
+        return self._run(leaves, signatures, raises=True, given=([given[name] for name in parameters], leaves))
 
     def dump(self, stage: str = "graph") -> str:
         """The text of a stage: "graph", "placed", "loops", "llvm", "asm", "cuda" or "ptx", for the code last run."""
@@ -108,8 +115,17 @@ class Program:
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self._graph, *self._options)
 
-    def _run(self, leaves: Sequence[Any], signatures: Sequence[object], *, raises: bool) -> Any:
-        """Gives NotImplemented where a guard is false, unless it `raises`."""
+    def _run(
+        self,
+        leaves: Sequence[Any],
+        signatures: Sequence[object],
+        *,
+        raises: bool,
+        given: tuple[Sequence[Any], Sequence[Any]] = ((), ()),
+    ) -> Any:
+        """Gives NotImplemented where a guard is false, unless it `raises`. `given` is (arguments, their leaves)."""
+        for position in self._written:
+            _require_writable(leaves[position], self._names[position])
         behaviors = self._graph._behaviors
         if behaviors.found and not behaviors.hold_for(behaviors_of(leaves)):
             if raises:
@@ -129,8 +145,37 @@ class Program:
             if type(leaf) is DeviceArray:
                 leaf._return_to_producer()
         results = [from_core(each, lambda: behaviors.for_results(behaviors_of(leaves)), handles) for each in outputs]
-        result = _nesting.unflatten(self._graph._returns, iter(results))
-        return _edit_arguments(leaves, *result) if self._graph._returns[0] == "edited" else result
+        if self._graph._returns == _nesting.LEAF:
+            return results[0]
+        return self._assemble(results, *given)
+
+    def _assemble(self, results: list[Any], arguments: Sequence[Any], leaves: Sequence[Any]) -> Any:
+        """Nests the results, and does to the caller's objects what the function did to their copies."""
+        containers: list[Any] = []
+
+        def find(tag: str, position: int) -> Any:
+            if tag == "container" and not containers:
+                for tree, value in zip(self._graph._parameters.values(), arguments, strict=True):
+                    containers.extend(_nesting.containers(tree, value))
+            return (containers if tag == "container" else leaves)[position]
+
+        result = _nesting.unflatten(self._graph._returns, iter(results), given=find)
+        if self._graph._returns[0] != "edited":
+            return result
+        result, fields, *changes = result
+        for position, _, value in fields:
+            if sum(leaf is leaves[position] for leaf in leaves) > 1 or DeviceArray in (
+                type(leaves[position]),
+                type(value),
+            ):
+                raise UnsupportedError(
+                    "assigning a field of an argument that is passed twice, or on a GPU, is not compiled; "
+                    "use ak.with_field"
+                )
+        apply_field_edits([(leaves[position], path, value) for position, path, value in fields])
+        for change in changes[0] if changes else ():
+            _edits.apply(*change)
+        return result
 
     def _arguments(self, leaves: Sequence[Any], signatures: Sequence[object], handles: Handles) -> list[object]:
         return [
@@ -151,18 +196,21 @@ class Program:
         return self._adapted[key], [each for group in groups for each in group]
 
 
-def _edit_arguments(leaves: Sequence[Any], result: Any, edits: list[tuple[int, tuple[str, ...], Any]]) -> Any:
-    for position, _, value in edits:
-        if sum(leaf is leaves[position] for leaf in leaves) > 1 or DeviceArray in (type(leaves[position]), type(value)):
-            raise UnsupportedError(
-                "assigning a field of an argument that is passed twice, or on a GPU, is not compiled; use ak.with_field"
-            )
-    for position, path, value in edits:
+def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:
+    for array, path, value in edits:
         if value is None:
-            del leaves[position][path]
+            del array[path]
         else:
-            leaves[position][path] = value
-    return result
+            array[path] = value
+
+
+def _require_writable(array: Any, name: str) -> None:
+    if type(array) is DeviceArray:
+        is_writable = not array._handle.is_read_only
+    else:
+        is_writable = isinstance(array, np.ndarray) and array.flags.writeable
+    if not is_writable:
+        raise ValueError(f"the function writes its argument {name}, which is read-only")
 
 
 def compile(graph: Graph, backend: str | None = None, fast_math: bool = False, allow_transfers: bool = True) -> Program:

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tracefuse import _core
 from tracefuse._errors import is_library
-from tracefuse._tracer import OPERATORS, Recording, TypeTracer, apply_ufunc, size_to_number
+from tracefuse._tracer import OPERATORS, TypeTracer, apply_ufunc, size_to_number
+
+if TYPE_CHECKING:
+    from tracefuse._recording import Recording
 
 _COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
 _DIVISIONS = frozenset({"divide", "floor_divide", "remainder"})
@@ -33,10 +36,13 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         """Makes `isinstance(n, int)` take the branch that it takes eagerly."""
-        return {"float64": float, "bool": bool}.get(self._handle.dtype, int)
+        return {"float64": float, "complex128": complex, "bool": bool}.get(self._handle.dtype, int)
 
     def _size(self) -> _core.Size | None:
-        return self._expression
+        return self._expression if self._node else None
+
+    def _as_complex(self, imaginary: TypeTracer) -> TypeTracer:
+        return self._wrap(_core.dense.complex(self._handle, imaginary._handle))
 
     def _operate(self, name: str, *operands: Any) -> Any:
         if any(
@@ -47,7 +53,10 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
             return apply_ufunc(name, operands)
         if all(isinstance(each, bool) for each in operands) and name in ("bitwise_and", "bitwise_or", "bitwise_xor"):
             return _decided(apply_ufunc(name, operands))
-        if all(_is_ordinary_number(each) for each in operands):
+        if any(isinstance(each, complex) for each in operands):
+            if name in ("add", "subtract", "multiply", "negative") and all(map(_is_ordinary_number, operands)):
+                return self._wrap(_core.as_python_scalar(apply_ufunc(name, operands)._handle))
+        elif all(_is_ordinary_number(each) for each in operands):
             if (size := _size_arithmetic(name, operands)) is not None:
                 return size_to_number(self, size)
             if name in _COMPARISONS:
@@ -61,6 +70,8 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(f"'{self.__class__.__name__}' object has no attribute '{name}'")
+        if name in ("real", "imag") and isinstance(self, complex):
+            return self._wrap(getattr(_core.dense, name)(self._handle))
         return getattr(self._value(name), name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -71,8 +82,8 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
 
     def __repr__(self) -> str:
         # Awkward describes its arguments in case it fails, which is no reason for a guard.
-        if is_library(sys._getframe(1).f_globals.get("__name__")) or not _core.has_example_value(self._handle):
-            return super().__repr__()
+        if is_library(sys._getframe(1).f_globals.get("__name__")) or not self._trace.can_tell(self):
+            return f"<TypeTracer {self.type}>"
         return repr(self._value("repr"))
 
     def __str__(self) -> str:
@@ -97,12 +108,15 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
 def _is_ordinary_number(value: Any) -> bool:
     if type(value) is ScalarTracer:
         return not isinstance(value, bool)
-    return type(value) is float or (type(value) in (int, bool) and abs(value) < _LARGEST_INTEGER)
+    return type(value) in (float, complex) or (type(value) in (int, bool) and abs(value) < _LARGEST_INTEGER)
 
 
 def _size_arithmetic(name: str, operands: tuple[Any, ...]) -> _core.Size | None:
     """Sums, products and quotients of sizes are sizes, so that slices and reshapes by them need no guard."""
-    sizes = [_core.Size(each) if type(each) is int else getattr(each, "_expression", None) for each in operands]
+    sizes = [
+        _core.Size(each) if type(each) is int else each._size() if type(each) is ScalarTracer else None
+        for each in operands
+    ]
     if any(size is None for size in sizes):
         return None
     if name == "negative":

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-# These register the classes of tracers, and the functions that they take.
-from tracefuse import _core, _dense_tracer, _nesting, _numpy_bins, _numpy_on_awkward, _scalar_tracer  # noqa: F401
-from tracefuse._arguments import behaviors_of, signature_of, to_core
-from tracefuse._awkward_layouts import Handles
+# `_numpy` and `_scalar_tracer` register functions, and a class of tracers.
+from tracefuse import _core, _edits, _nesting, _numpy, _overlap, _scalar_tracer  # noqa: F401
+from tracefuse._arguments import Arguments
 from tracefuse._awkward_tracer import AwkwardTracer
-from tracefuse._behaviors import Behaviors
-from tracefuse._device_array import DeviceArray, adopt
-from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, user_line
+from tracefuse._device_array import DeviceArray
+from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, warn
+from tracefuse._partial import PartialRecording
 from tracefuse._program import Graph
-from tracefuse._tracer import Recording, TypeTracer, to_handle, wrap
+from tracefuse._recording import Recording, is_holdable
+from tracefuse._tracer import ACTIVE, TypeTracer, to_handle, wrap
+from tracefuse._user_code import adopt_package_of
 
 
 def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
@@ -25,91 +27,179 @@ def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
 
     Since a string is read as a type, fix a string argument with `functools.partial`.
     """
-    return record(function, args, kwargs, strings_are_types=True)
+    adopt_package_of(function)
+    arguments = Arguments((*args, *kwargs.values()), strings_are_types=True)
+    graph, recording = record(function, arguments, list(kwargs), {}, is_closed=True)
+    if next(recording.shadows.changes(), None) is not None:
+        warn("trace", "the function assigns to global or captured state, which a graph does not do; use jit")
+    return graph
 
 
-def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
+def _names(function: Callable[..., Any], count: int, keywords: list[str]) -> list[str]:
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         parameters = []
     names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
-    return [names[position] if position < len(names) else f"arg{position}" for position in range(count)]
+    return [*(names[at] if at < len(names) else f"arg{at}" for at in range(count - len(keywords))), *keywords]
 
 
-def _identities(value: object) -> _nesting.Tree:
-    return _nesting.flatten(value, lambda leaf: ("array", id(leaf), ()))
+class _Run:
+    """One run of a copy of the function, on copies of its arguments."""
+
+    def __init__(self, recording: Recording, trees: tuple[_nesting.Tree, ...], leaves: list[Any]) -> None:
+        self._recording = recording
+        remaining = iter(leaves)
+        self._values = [_nesting.unflatten(tree, remaining, recording.shadows.of) for tree in trees]
+        self.containers = containers_in(trees, self._values)
+        self._before = [_edits.state_of(each) for each in self.containers]
+
+    def call(self, function: Callable[..., Any], keywords: list[str]) -> Any:
+        split = len(self._values) - len(keywords)
+        token = ACTIVE.set(self._recording)
+        try:
+            with refusals_cannot_be_caught():
+                return self._recording.shadows.entry(function)(
+                    *self._values[:split], **dict(zip(keywords, self._values[split:], strict=True))
+                )
+        finally:
+            ACTIVE.reset(token)
+
+    def changes(self) -> Iterator[_edits.Edit]:
+        for container, before in zip(self.containers, self._before, strict=True):
+            yield from _edits.between(container, before, container)
 
 
-def _with_plain_keys(tree: _nesting.Tree) -> _nesting.Tree:
-    tag, detail, children = tree
-    if tag == "key" and isinstance(detail[1], TypeTracer):
-        detail = _nesting.static(detail[1]._value("key"))[1]
-    return tag, detail, tuple(map(_with_plain_keys, children))
+def containers_in(trees: tuple[_nesting.Tree, ...], values: Any) -> list[Any]:
+    return [
+        each
+        for tree, value in zip(trees, values, strict=True)
+        for each in _nesting.containers(_nesting.to_text(tree), value)
+    ]
+
+
+def _flatten_result(
+    recording: Recording, value: Any, known: dict[int, _nesting.Tree], classify: Callable[[Any], _nesting.Tree]
+) -> _nesting.Tree:
+    """With the user's own classes and objects in place of their copies, and with plain keys."""
+    captured = {id(copy): _nesting.static(_nesting.Identity(real)) for real, copy in recording.shadows.copies()}
+
+    def restored(tree: _nesting.Tree) -> _nesting.Tree:
+        tag, detail, children = tree
+        if tag == "key" and isinstance(detail[1], TypeTracer):
+            detail = _nesting.static(detail[1]._value("key"))[1]
+        return tag, recording.shadows.original(detail) if tag == "object" else detail, tuple(map(restored, children))
+
+    if recording.is_closed:
+        captured = {}
+    return restored(_nesting.flatten(value, classify, captured | known))
+
+
+def _random_states() -> tuple[Any, ...]:
+    _, key, *rest = np.random.get_state()  # noqa: NPY002
+    return key.tobytes(), rest, random.getstate()  # type: ignore[attr-defined]
 
 
 def record(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, strings_are_types: bool
-) -> Graph:
-    inputs: list[object] = []
-    arrays: list[int] = []
-    examples: list[object] = []
+    function: Callable[..., Any],
+    arguments: Arguments,
+    keywords: list[str],
+    views: _overlap.Views,
+    *,
+    is_closed: bool = False,
+    uses_gpu: bool = False,
+) -> tuple[Graph, Recording]:
+    names = _names(function, len(arguments.trees), keywords)
+    leaf_names = [
+        leaf for name, tree in zip(names, arguments.trees, strict=True) for leaf in _nesting.leaf_names(tree, name)
+    ]
+    recording = Recording(leaf_names, arguments.leaves, is_closed=is_closed, embeds=is_closed or uses_gpu)
+    inputs = [wrap(recording, handle) for handle in recording.core.inputs]
+    for tracer, example in zip(inputs, arguments.leaves, strict=True):
+        tracer._is_scalar = tracer._is_scalar and not isinstance(example, np.ndarray | DeviceArray)
+    tracers = [
+        _overlap.take(inputs[views[at][0]], views[at][1]) if at in views else each for at, each in enumerate(inputs)
+    ]
 
-    def classify(value: Any) -> _nesting.Tree:
-        if strings_are_types and isinstance(value, str | _core.Type):
-            inputs.append(_core.Type(value) if isinstance(value, str) else value)
-        elif (signature := signature_of(value := adopt(value))) is not None:
-            if isinstance(value, np.ndarray | DeviceArray):
-                arrays.append(len(inputs))
-            inputs.append(to_core(value, signature, "", frozenset(), Handles()))
-            examples.append(value)
-        else:
-            return _nesting.static(value)
-        return _nesting.LEAF
-
-    names = [*_positional_names(function, len(args)), *kwargs]
-    trees = [_nesting.flatten(value, classify) for value in (*args, *kwargs.values())]
-    leaf_names = [leaf for name, tree in zip(names, trees, strict=True) for leaf in _nesting.leaf_names(tree, name)]
-    recording = Recording(list(zip(leaf_names, inputs, strict=True)), user_line)
-    recording.behaviors, recording.tracer_classes = Behaviors(behaviors_of(examples)), {}
-
-    tracers = [wrap(recording, handle) for handle in recording.inputs]
-    for position in arrays:
-        tracers[position]._is_scalar = False
-    remaining = iter(tracers)
-    values = [_nesting.unflatten(tree, remaining) for tree in trees]
-    before = [_identities(value) for value in values]
-    with refusals_cannot_be_caught():
-        result = function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
-    for name, value, identities in zip(names, values, before, strict=True):
-        if _identities(value) != identities:
-            raise UnsupportedError(
-                f"the function changes its argument {name}, which is not compiled; return the new values"
-            )
+    run = _Run(recording, arguments.trees, tracers)
+    states = _random_states()
+    result = run.call(function, keywords)
+    if _random_states() != states:
+        warn(
+            "random numbers",
+            "were drawn while the function was traced, and are the same on each call; use partial=True",
+        )
 
     outputs: list[_core.Tracer] = []
 
-    def classify_result(value: Any) -> _nesting.Tree:
-        if not isinstance(value, TypeTracer | np.ndarray | np.generic | float):
-            if value is None or isinstance(value, int | str | bytes | np.dtype):
-                return _nesting.static(value)
+    def classify(value: Any) -> _nesting.Tree:
+        if isinstance(value, TypeTracer | np.ndarray | np.generic | float | complex):
+            outputs.append(to_handle(recording, value))
+            return _nesting.LEAF
+        if value is None or isinstance(value, int | str | bytes | np.dtype | type):
+            return _nesting.static(recording.shadows.original(value))
+        if is_returned and not callable(value):
             raise UnsupportedError(
                 f"the function returns an untraced {type(value).__name__}; return arrays computed from its arguments, "
-                "numbers, strings or None, or tuples, lists and dicts of them"
+                "numbers, strings or None, or tuples, lists, dicts and objects of your own classes that hold them"
             )
-        outputs.append(to_handle(recording, value))
-        return _nesting.LEAF
+        if isinstance(value, type(record)) and value.__closure__:
+            raise UnsupportedError("the function keeps or returns a closure, which would hold tracers")
+        return _nesting.static(_nesting.Identity(value))
 
-    returns = _with_plain_keys(_nesting.flatten(result, classify_result))
-    edits = [
-        (position, *edit)
-        for position, each in enumerate(tracers)
-        if isinstance(each, AwkwardTracer)
-        for edit in each._edits
-    ]
-    if edits:
-        returns = "edited", None, (returns, _nesting.flatten(edits, classify_result))
-    arguments = "call", None, tuple(("parameter", name, (tree,)) for name, tree in zip(names, trees, strict=True))
-    return Graph(
-        recording.finish(outputs, _nesting.to_text(arguments), _nesting.to_text(returns)), returns, recording.behaviors
+    known: dict[int, _nesting.Tree] = {id(each): ("container", at, ()) for at, each in enumerate(run.containers)}
+    known |= {
+        id(each): ("argument", at, ()) for at, each in enumerate(tracers) if each._handle.is_written or at in views
+    }
+    is_returned = True
+    returns = _flatten_result(recording, result, known, classify)
+    fields = [(at, *edit) for at, each in enumerate(tracers) if isinstance(each, AwkwardTracer) for edit in each._edits]
+    changes = list(run.changes())
+    if not is_closed:
+        known |= {id(real): _nesting.static(_nesting.Identity(real)) for real, _, _ in recording.shadows.changes()}
+        changes += recording.shadows.changes()
+    is_returned = False
+    if fields or changes:
+        returns = (
+            "edited",
+            None,
+            (returns, *(_flatten_result(recording, each, known, classify) for each in (fields, changes))),
+        )
+    call = "call", None, tuple(("parameter", name, (tree,)) for name, tree in zip(names, arguments.trees, strict=True))
+    handle = recording.core.finish(outputs, _nesting.to_text(call), _nesting.to_text(returns))
+    return Graph(handle, returns, recording.behaviors), recording
+
+
+def run_partially(
+    function: Callable[..., Any], values: tuple[Any, ...], keywords: list[str], recording: PartialRecording
+) -> Any:
+    arguments = Arguments(values)
+    run = _Run(
+        recording,
+        arguments.trees,
+        [recording.shadows.of(each) if is_holdable(each) else each for each in arguments.leaves],
     )
+    originals = containers_in(arguments.trees, values)
+
+    def settled(value: Any) -> Any:
+        leaves: list[Any] = []
+
+        def classify(leaf: Any) -> _nesting.Tree:
+            leaves.append(recording.result(leaf) if isinstance(leaf, TypeTracer) else leaf)
+            return _nesting.LEAF
+
+        known = {
+            id(copy): _nesting.static(_nesting.Identity(real))
+            for copy, real in zip(run.containers, originals, strict=True)
+        }
+        known |= {id(real): _nesting.static(_nesting.Identity(real)) for real, _, _ in recording.shadows.changes()}
+        return _nesting.unflatten(_flatten_result(recording, value, known, classify), iter(leaves))
+
+    try:
+        result = run.call(function, keywords)
+    finally:
+        # What the function did before an error stays done, as it would eagerly.
+        recording.flush("")
+        for change in settled([*run.changes(), *recording.shadows.changes()]):
+            _edits.apply(*change)
+    return settled(result)

@@ -1,57 +1,83 @@
-"""What all tracers share: operators, NumPy's and Awkward's protocols, and subscripts."""
+"""What all tracers share: operators, and NumPy's and Awkward's protocols."""
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, NoReturn
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from tracefuse import _core
-from tracefuse._behaviors import Behaviors
-from tracefuse._errors import unsupported
+from tracefuse._dtypes import dtype_name
+from tracefuse._errors import is_library, located, unsupported
+
+if TYPE_CHECKING:
+    from tracefuse._recording import Recording
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 # Filled by the modules that map each library's signatures.
 NUMPY_FUNCTIONS: dict[object, Callable[..., Any]] = {}
+UFUNC_METHODS: dict[str, Callable[..., Any]] = {}
 AWKWARD_FUNCTIONS: dict[str, Callable[..., Any]] = {}
 # NumPy's functions that mean something else once an argument is an Awkward array.
 NUMPY_ON_AWKWARD: dict[object, Callable[..., Any]] = {}
 
-DTYPES = frozenset(
-    {"bool", "float32", "float64"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-)
+# The recording whose function is running in this thread.
+ACTIVE: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recording", default=None)
 
-# Far quicker than `dtype.name`.
-DTYPE_NAMES = {np.dtype(name).newbyteorder(order): name for name in DTYPES for order in ("<", ">")}
-_UFUNCS = {getattr(np, name): name for name in _core.ufunc_names()}
-NO_WRITES = "assign the result to a name instead, as in `x = x + y` or `x = np.where(mask, y, x)`"
+_UFUNC_NAMES = frozenset(_core.ufunc_names())
 # No array is this long, and sums of such bounds cannot overflow.
 _FARTHEST_POSITION = 2**60
 
 
-class Recording(_core.Trace):
-    """A trace in progress."""
+class Step(NamedTuple):
+    """One call by the user, with a way to record it and a way to run it."""
 
-    behaviors: Behaviors
-    # Each is a copy of a user's class, which may change before the next trace.
-    tracer_classes: dict[type, type[TypeTracer]]
+    traced: Callable[..., Any]
+    eager: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    # Whether the caller needs a real array, and not a tracer of it.
+    escapes: bool = False
+    # Not where it calls the user's functions, which may hold tracers.
+    can_run_eagerly: bool = True
+
+
+def steps(eager: Callable[..., Any], *, escapes: bool = False) -> Callable[[_Method], _Method]:
+    """Makes a tracer's method a step, which `eager` does on real arrays where the method refuses."""
+
+    def decorate(method: _Method) -> _Method:
+        @functools.wraps(method)
+        def run(self: TypeTracer, /, *args: Any, **kwargs: Any) -> Any:
+            return self._trace.run(Step(method, eager, (self, *args), kwargs, escapes))
+
+        return run  # type: ignore[return-value]
+
+    return decorate
 
 
 class TypeTracer:
     """An array with a type and no data. What is done to it is recorded in its trace."""
 
-    __slots__ = ("_handle", "_is_scalar", "_trace")
+    __slots__ = ("__weakref__", "_held", "_is_scalar", "_node", "_trace", "_view")
     _is_awkward: ClassVar[bool] = False
-    _by_kind: ClassVar[dict[_core.Kind, Callable[[Recording, _core.Tracer], TypeTracer]]] = {}
+    _by_kind: ClassVar[dict[_core.Kind, Callable[[Recording, Any], TypeTracer]]] = {}
 
-    def __init__(self, trace: Recording, handle: _core.Tracer) -> None:
+    def __init__(self, trace: Recording, handle: _core.Tracer | None) -> None:
         self._trace = trace
-        self._handle = handle
+        # With none, it enters the graph when it is used: as the value that it holds, or as a view of another.
+        self._node = handle
+        self._held: Any = None
+        self._view: tuple[Step, int | None] | None = None
         # As opposed to an array, which may have no dimensions too, but can be written to.
-        self._is_scalar = handle.ndim == 0
+        self._is_scalar = handle is not None and handle.ndim == 0
+        trace.made(self)
 
     def __init_subclass__(cls, kind: _core.Kind | None = None) -> None:
         if kind is not None:
@@ -62,11 +88,30 @@ class TypeTracer:
         return cls(trace, handle)
 
     @property
+    def _handle(self) -> _core.Tracer:
+        return self._node or self._trace.lift(self)
+
+    @property
     def type(self) -> _core.Type:
         return self._handle.type
 
     def __repr__(self) -> str:
+        return self._text(repr)
+
+    def __str__(self) -> str:
+        return self._text(str)
+
+    def _text(self, convert: Callable[[Any], str]) -> str:
+        # Awkward describes its arguments in case it fails, which is no reason to compute them.
+        if self._trace.is_partial and not is_library(sys._getframe(2).f_globals.get("__name__")):
+            return str(self._trace.run(Step(refusing(convert.__name__, NEEDS_DATA), convert, (self,), {})))
         return f"<TypeTracer {self.type}>"
+
+    @steps(format)
+    def __format__(self, specification: str) -> str:
+        if specification or self._trace.is_partial:
+            return format(self._value("format"), specification)
+        return str(self)
 
     def _wrap(self, handle: _core.Tracer) -> TypeTracer:
         return wrap(self._trace, handle)
@@ -85,7 +130,7 @@ class TypeTracer:
         return None
 
     def _value(self, purpose: str) -> Any:
-        return _core.guarded_value(self._handle, purpose)
+        return self._trace.value_of(self, purpose)
 
     def _size(self) -> _core.Size | None:
         """The expression of sizes that this number is, if it is one."""
@@ -98,92 +143,124 @@ class TypeTracer:
     def _length(self, axis: int) -> Any:
         return size_to_number(self, self._handle.shape[axis])
 
+    @steps(bool)
     def __bool__(self) -> bool:
         return bool(self._value("bool"))
 
+    @steps(int)
     def __int__(self) -> int:
         return int(self._value("int"))
 
+    @steps(float)
     def __float__(self) -> float:
         return float(self._value("float"))
 
+    @steps(complex)
+    def __complex__(self) -> complex:
+        return complex(self._value("complex"))
+
+    @steps(operator.index)
     def __index__(self) -> int:
         return operator.index(self._value("index"))
 
+    @steps(lambda x, dtype=None, copy=None: np.array(x, dtype, copy=copy), escapes=True)
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         raise unsupported(
-            "converting a traced array to a NumPy array (np.asarray, np.array, or indexing an untraced array by it)",
-            "use the traced array as it is, and pass other arrays as arguments",
+            "handing a traced array to code that needs its data", "do this step outside the compiled function"
         )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Any:
-        if options.get("out") is not None:
-            raise unsupported(f"{ufunc.__name__} with out=, or in place", NO_WRITES)
-        if method != "__call__":
-            raise unsupported(f"{ufunc.__name__}.{method}")
-        if options:
-            raise unsupported(f"{ufunc.__name__} with {', '.join(options)}=", "use astype or np.where on the operands")
-        if ufunc is np.divmod:
-            return apply_ufunc("floor_divide", inputs), apply_ufunc("remainder", inputs)
-        return apply_ufunc(_UFUNCS.get(ufunc, ufunc.__name__), inputs, ufunc)
+        return self._trace.run(ufunc_step(ufunc, method, inputs, options))
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        has_awkward = any(issubclass(each, TypeTracer) and each._is_awkward for each in types)
-        mapped = (NUMPY_ON_AWKWARD.get(function) if has_awkward else None) or NUMPY_FUNCTIONS.get(function)
-        return call_mapped(f"{function.__module__}.{function.__name__}", mapped, args, kwargs)
+        return self._trace.run(numpy_step(function, args, kwargs))
 
     def __awkward_function__(self, function: Any, arrays: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = ("str." if ".str." in function.__module__ else "") + function.__name__
-        # An option that is not compiled may still be given its default.
-        defaults = _signature(function).parameters
-        given = {
-            key: value for key, value in kwargs.items() if key not in defaults or value is not defaults[key].default
-        }
-        if (behavior := given.pop("behavior", None)) is not None:
-            self._trace.behaviors.add(behavior)
-        return call_mapped(f"ak.{name}", AWKWARD_FUNCTIONS.get(name), args, given)
+        return self._trace.run(Step(functools.partial(_call_awkward, self._trace, function), function, args, kwargs))
 
+    @steps(divmod)
     def __divmod__(self, other: object) -> Any:
         return self._operate("floor_divide", self, other), self._operate("remainder", self, other)
 
+    @steps(lambda x, other: divmod(other, x))
     def __rdivmod__(self, other: object) -> Any:
         return self._operate("floor_divide", other, self), self._operate("remainder", other, self)
 
-    def __matmul__(self, other: object) -> NoReturn:
-        raise unsupported("matmul")
-
-    __rmatmul__ = __matmul__
     __hash__: Any = None
 
 
+NEEDS_DATA = "it needs array data"
+
+
+def refusing(what: str, *way_out: str) -> Callable[..., Any]:
+    def refuse(*args: object, **kwargs: object) -> Any:
+        raise unsupported(what, *way_out)
+
+    return refuse
+
+
+def ufunc_step(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Step:
+    return Step(functools.partial(UFUNC_METHODS[method], ufunc), getattr(ufunc, method), inputs, options)
+
+
+def numpy_step(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        has_awkward = any(each._is_awkward for each in tracers_in((args, kwargs)))
+        mapped = (NUMPY_ON_AWKWARD.get(function) if has_awkward else None) or NUMPY_FUNCTIONS.get(function)
+        return call_mapped(f"{function.__module__}.{function.__name__}", mapped, args, kwargs)
+
+    return Step(traced, function, args, kwargs)
+
+
+def _call_awkward(trace: Recording, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    name = ("str." if ".str." in function.__module__ else "") + function.__name__
+    # An option that is not compiled may still be given its default.
+    defaults = _signature(function).parameters
+    given = {key: value for key, value in kwargs.items() if key not in defaults or value is not defaults[key].default}
+    if (behavior := given.pop("behavior", None)) is not None:
+        trace.behaviors.add(behavior)
+    return call_mapped(f"ak.{name}", AWKWARD_FUNCTIONS.get(name), args, given)
+
+
 def _define_operators() -> None:
-    def method(name: str, *, reflected: bool = False, in_place: str | None = None) -> Callable[..., Any]:
+    def method(name: str, eager: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
+        @steps((lambda x, other: eager(other, x)) if reflected else eager)
         def operate(self: TypeTracer, *other: object) -> Any:
-            # A scalar is immutable, so `total += x` only rebinds the name.
-            if in_place and not self._is_scalar:
-                raise unsupported(f"`{in_place}=` on an array", NO_WRITES)
             return self._operate(name, *other, self) if reflected else self._operate(name, self, *other)
 
         return operate
 
-    for special, symbol, name in [
-        ("add", "+", "add"),
-        ("sub", "-", "subtract"),
-        ("mul", "*", "multiply"),
-        ("truediv", "/", "divide"),
-        ("floordiv", "//", "floor_divide"),
-        ("mod", "%", "remainder"),
-        ("pow", "**", "power"),
-        ("and", "&", "bitwise_and"),
-        ("or", "|", "bitwise_or"),
-        ("xor", "^", "bitwise_xor"),
-        ("lshift", "<<", "left_shift"),
-        ("rshift", ">>", "right_shift"),
+    def in_place(name: str, eager: Callable[..., Any]) -> Callable[..., Any]:
+        @steps(eager)
+        def operate(self: TypeTracer, other: object) -> Any:
+            # A scalar is immutable, so `total += x` only rebinds the name.
+            if self._is_scalar:
+                return self._operate(name, self, other)
+            if self._is_awkward:
+                raise unsupported("an operator in place on an Awkward array", "write `x = x + y`")
+            return write_out(self, self._operate(name, self, other), "same_kind")
+
+        return operate
+
+    for special, name in [
+        ("add", "add"),
+        ("sub", "subtract"),
+        ("mul", "multiply"),
+        ("matmul", "matmul"),
+        ("truediv", "divide"),
+        ("floordiv", "floor_divide"),
+        ("mod", "remainder"),
+        ("pow", "power"),
+        ("and", "bitwise_and"),
+        ("or", "bitwise_or"),
+        ("xor", "bitwise_xor"),
+        ("lshift", "left_shift"),
+        ("rshift", "right_shift"),
     ]:
-        setattr(TypeTracer, f"__{special}__", method(name))
-        setattr(TypeTracer, f"__r{special}__", method(name, reflected=True))
-        setattr(TypeTracer, f"__i{special}__", method(name, in_place=symbol))
         OPERATORS[name] = getattr(operator, f"__{special}__")
+        setattr(TypeTracer, f"__{special}__", method(name, OPERATORS[name]))
+        setattr(TypeTracer, f"__r{special}__", method(name, OPERATORS[name], reflected=True))
+        setattr(TypeTracer, f"__i{special}__", in_place(name, getattr(operator, f"__i{special}__")))
     for special, name in [
         ("eq", "equal"),
         ("ne", "not_equal"),
@@ -196,8 +273,8 @@ def _define_operators() -> None:
         ("abs", "absolute"),
         ("invert", "invert"),
     ]:
-        setattr(TypeTracer, f"__{special}__", method(name))
         OPERATORS[name] = getattr(operator, f"__{special}__")
+        setattr(TypeTracer, f"__{special}__", method(name, OPERATORS[name]))
 
 
 # Python's operator for each ufunc that has one.
@@ -224,6 +301,13 @@ def to_size(number: Any) -> _core.Size:
     return size or _core.Size(to_position(number))
 
 
+def to_length(number: Any) -> _core.Size:
+    """As `to_size`, for one that is not negative, and that array data may therefore decide."""
+    if isinstance(number, TypeTracer) and not number._size() and not number._trace.can_tell(number):
+        return _core.dense.as_size(number._handle)  # type: ignore[no-any-return]
+    return to_size(number)
+
+
 def to_position(number: Any) -> int:
     return max(-_FARTHEST_POSITION, min(operator.index(number), _FARTHEST_POSITION))
 
@@ -233,18 +317,32 @@ def is_single(value: object) -> bool:
     return value._handle.ndim == 0 if isinstance(value, TypeTracer) else not hasattr(value, "__len__")
 
 
-def dtype_name(dtype: Any) -> str:
-    name: str = np.dtype(dtype).name
-    if name not in DTYPES:
-        raise unsupported(f"the dtype {name}", "use bool, an integer, float32 or float64")
-    return name
+def tracers_in(value: Any) -> list[TypeTracer]:
+    """Through tuples, lists, dicts and slices."""
+    if isinstance(value, TypeTracer):
+        return [value]
+    if type(value) is slice:
+        value = value.start, value.stop, value.step
+    elif type(value) is dict:
+        value = tuple(value.values())
+    return [each for item in value for each in tracers_in(item)] if isinstance(value, tuple | list) else []
 
 
-def first_tracer(values: Iterable[object]) -> TypeTracer:
-    """An Awkward one if there is any, since then Awkward's rules apply to the other values."""
+def active() -> Recording:
+    recording = ACTIVE.get()
+    if recording is None:
+        raise ValueError(
+            "a tracer is used outside the trace that made it; return it from the traced function, or pass it as an "
+            "argument"
+        )
+    return recording
+
+
+def first_tracer(values: Sequence[object]) -> TypeTracer:
+    """An Awkward one if there is any, since then Awkward's rules apply to the others. With none, the first value."""
     tracers = [value for value in values if isinstance(value, TypeTracer)]
     if not tracers:
-        raise unsupported("a traced value as an option of a call on untraced arrays", "pass those arrays as arguments")
+        return wrap(active(), to_handle(active(), values[0]))
     return next((each for each in tracers if each._is_awkward), tracers[0])
 
 
@@ -253,11 +351,15 @@ def to_handle(trace: Recording, value: object) -> _core.Tracer:
     if isinstance(value, TypeTracer):
         return value._handle
     if type(value) in (bool, int, float):
-        return trace.constant(value)
-    if value is None or isinstance(value, complex | str):
+        return trace.number(value)
+    if type(value) is complex:
+        return _core.dense.complex(trace.number(value.real), trace.number(value.imag))  # type: ignore[no-any-return]
+    if value is None or isinstance(value, str):
         raise unsupported(f"{value!r} as an operand")
-    if type(value) not in (np.ndarray, np.memmap, list, tuple, range) and not isinstance(
-        value, np.generic | int | float
+    if isinstance(value, list | tuple) and tracers_in(value):
+        return _core.dense.stack([_core.to_numpy(to_handle(trace, item)) for item in value], 0)  # type: ignore[no-any-return]
+    if type(value) not in (np.ndarray, np.memmap, range) and not isinstance(
+        value, np.generic | int | float | list | tuple
     ):
         raise unsupported(
             f"a value of type {type(value).__name__} that is not an argument", "pass an array as an argument"
@@ -271,11 +373,23 @@ def to_operands(member: TypeTracer, values: Iterable[Any]) -> list[Any]:
     """Python's numbers stay weak. One beyond 64 bits is still a float beside floats."""
     operands: list[Any] = []
     for value in values:
-        if type(value) is int and not -(2**63) <= value < 2**64 and member._handle.dtype.startswith("float"):
-            operands.append(float(value))
-        else:
-            operands.append(value if type(value) in (bool, int, float) else member._operand(value))
+        if (
+            type(value) is int
+            and not -(2**63) <= value < 2**64
+            and member._handle.dtype.startswith(("float", "complex"))
+        ):
+            value = float(value)
+        operands.append(member._operand(value))
     return operands
+
+
+def ufunc_name(ufunc: np.ufunc) -> str:
+    """Refuses one that is not compiled, such as another package's of the same name."""
+    name = ufunc.__name__
+    owners = np, sys.modules.get("scipy.special")
+    if name not in _UFUNC_NAMES or not any(getattr(each, name, None) is ufunc for each in owners):
+        raise unsupported(name)
+    return name
 
 
 def apply_ufunc(name: str, values: tuple[object, ...], ufunc: np.ufunc | None = None) -> TypeTracer:
@@ -283,10 +397,29 @@ def apply_ufunc(name: str, values: tuple[object, ...], ufunc: np.ufunc | None = 
     for value in values:
         if isinstance(value, TypeTracer) and (result := value._overloaded(ufunc, values)) is not None:
             return first_tracer([result])
-    if ufunc not in _UFUNCS:
-        raise unsupported(name)
+    if ufunc in NUMPY_FUNCTIONS:
+        return NUMPY_FUNCTIONS[ufunc](*values)  # type: ignore[no-any-return]
     member = first_tracer(values)
-    return member._wrap(_core.ufunc(name, to_operands(member, values)))
+    operands = to_operands(member, values)
+    # Some exponents have formulas of their own, and so stay constants.
+    if name == "power" and type(values[1]) in (int, float) and values[1] in (-1, 0.5, 2, 3, 4):
+        operands[1] = member._trace.core.constant(values[1])
+    return member._wrap(_core.ufunc(ufunc_name(ufunc), operands))
+
+
+def write_out(out: Any, result: TypeTracer, casting: Any = "unsafe") -> TypeTracer:
+    """Writes a result where `out=` says."""
+    if not isinstance(out, TypeTracer):
+        raise unsupported("writing into an array that the trace does not know", "pass that array as an argument")
+    if out._is_scalar or out._is_awkward:
+        raise TypeError(located("out", "must be a NumPy array"))
+    source, target = result._handle, out._handle
+    if not np.can_cast(source.dtype, target.dtype, casting):
+        raise TypeError(located("out", f"cannot cast {source.dtype} to {target.dtype} with the rule {casting!r}"))
+    if source.ndim > target.ndim:
+        raise ValueError(located("out", f"{out.type} cannot hold {result.type}"))
+    out._trace.written(out).assign([], source)
+    return out
 
 
 _signature = functools.cache(inspect.signature)
@@ -296,14 +429,16 @@ def call_mapped(name: str, mapped: Callable[..., Any] | None, args: tuple[Any, .
     if mapped is None:
         raise unsupported(name)
     try:
-        _signature(mapped).bind(*args, **kwargs)
+        given = _signature(mapped).bind(*args, **kwargs).arguments
     except TypeError as error:
         raise unsupported(f"{name} with these arguments ({error})") from None
-    return mapped(*args, **kwargs)
+    result = mapped(*args, **kwargs)
+    # A mapped function only declares `out`.
+    return result if given.get("out") is None else write_out(given["out"], result)
 
 
 def refuse_options(name: str, **options: object) -> None:
     """Raises for each option that is not None."""
     for option, value in options.items():
         if value is not None:
-            raise unsupported(f"{name} with {option}=", NO_WRITES if option == "out" else "leave that option out")
+            raise unsupported(f"{name} with {option}=", "leave that option out")

@@ -31,13 +31,7 @@ def to_host(x: Any) -> Any:
 
 
 def _move_all(x: Any, device: _core.Device) -> Any:
-    moved: list[Any] = []
-
-    def move_leaf(leaf: Any) -> _nesting.Tree:
-        moved.append(_move(leaf, device))
-        return _nesting.LEAF
-
-    return _nesting.unflatten(_nesting.flatten(x, move_leaf), iter(moved))
+    return _nesting.map_leaves(x, lambda leaf: _move(leaf, device))
 
 
 def _move(x: Any, device: _core.Device) -> Any:

@@ -12,7 +12,7 @@ namespace tracefuse {
 namespace {
 
 // The format of each dtype, in their order.
-constexpr std::string_view number_formats = "bcsilCSILfg";
+constexpr std::string_view number_formats = "bcsilCSILfge";
 
 /// Some items of one Arrow array.
 struct Items {

@@ -197,6 +197,33 @@ class ArgumentBinder {
   std::vector<LateCheck>& late_;
 };
 
+// What a trace that writes has assumed of the arguments' memory.
+std::optional<Failure> failed_write(const Module& module, const Binding& binding) {
+  for (std::size_t i = 0; i < module.inputs.size(); ++i) {
+    if (module.inputs[i].is_row_major && !binding.parts[i][0].is_contiguous()) {
+      return Failure{ErrorKind::guard, fmt::format("the program writes through a reshape, so argument {} must be "
+                                                   "contiguous in row-major order, as when it was traced",
+                                                   module.inputs[i].name)};
+    }
+  }
+  for (const Port& port : module.outputs) {
+    if (!port.target) continue;
+    const Buffer& written = binding.parts[*port.target][0];
+    const std::string& name = module.inputs[*port.target].name;
+    if (!written.device.is_host() && !written.is_contiguous())
+      throw UnsupportedError(fmt::format("argument {} is written on a GPU, where it must be contiguous", name));
+    for (std::size_t i = 0; i < module.inputs.size(); ++i) {
+      const auto overlaps = [&](const Buffer& part) { return may_overlap(written, part); };
+      if (i != *port.target && std::ranges::any_of(binding.parts[i], overlaps)) {
+        return Failure{ErrorKind::guard, fmt::format("the program writes argument {}, which shares memory with {}; "
+                                                     "pass a copy of one of them",
+                                                     name, module.inputs[i].name)};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Binder::Binder(const Graph& graph) : graph_(graph), needed_(needed_parts(graph.module())) {
@@ -231,6 +258,7 @@ Binding Binder::bind(std::span<const Array> arguments) const {
 
 std::optional<Failure> Binder::failed_guard(const Binding& binding) const {
   const Module& module = graph_.module();
+  if (auto failure = failed_write(module, binding)) return failure;
   if (module.guards.empty()) return std::nullopt;
   std::vector<std::optional<Scalar>> known(module.size());
   for (std::size_t i = 0; i < module.inputs.size(); ++i) {

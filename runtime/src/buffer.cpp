@@ -22,7 +22,7 @@ Buffer Buffer::borrow(const void* data, DType dtype, std::vector<std::int64_t> s
       throw MemoryError(fmt::format("an array of shape ({}) is too large", fmt::join(shape, ", ")));
     }
   }
-  // Inputs are only ever read.
+  // Only an argument that a program replaces is written.
   return {const_cast<void*>(data), dtype, std::move(shape), std::move(strides), false, nullptr, device};
 }
 
@@ -54,23 +54,37 @@ namespace detail {
 Buffer packed_copy(const Buffer& buffer) {
   if (!buffer.device.is_host()) return transferred(buffer, buffer.device);
   Buffer copy = Buffer::allocate(buffer.dtype, buffer.shape);
-  const std::int64_t item = item_size(buffer.dtype);
-  const std::int64_t count = buffer.count();
-  if (count > 0 && buffer.is_contiguous() && !buffer.swapped) {
-    std::memcpy(copy.data, buffer.data, count * item);
-    return copy;
-  }
-  for (std::int64_t position = 0; position < count; ++position) {
-    const char* from = static_cast<const char*>(buffer.data);
-    std::int64_t rest = position;
-    for (std::size_t axis = buffer.shape.size(); axis-- > 0; rest /= buffer.shape[axis]) {
-      from += rest % buffer.shape[axis] * buffer.strides[axis];
-    }
-    char* to = static_cast<char*>(copy.data) + (position * item);
-    if (buffer.swapped) std::reverse_copy(from, from + item, to);
-    else std::copy_n(from, item, to);
-  }
+  copy_items(copy, buffer);
   return copy;
+}
+
+std::pair<std::int64_t, std::int64_t> byte_range(const Buffer& buffer) {
+  std::int64_t lowest = 0;
+  std::int64_t end = item_size(buffer.dtype);
+  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis)
+    (buffer.strides[axis] < 0 ? lowest : end) += (buffer.shape[axis] - 1) * buffer.strides[axis];
+  return {lowest, end};
+}
+
+bool may_overlap(const Buffer& a, const Buffer& b) {
+  if (a.data == nullptr || b.data == nullptr || a.device != b.device || a.count() == 0 || b.count() == 0) return false;
+  const std::int64_t distance = reinterpret_cast<std::intptr_t>(b.data) - reinterpret_cast<std::intptr_t>(a.data);
+  if (byte_range(b).first + distance >= byte_range(a).second || byte_range(b).second + distance <= byte_range(a).first)
+    return false;
+  // Modulo one of the strides, each buffer lies in a band, and the bands may be apart.
+  for (const std::int64_t stride : a.strides) {
+    const std::int64_t period = std::abs(stride);
+    if (period == 0) continue;
+    const auto band = [&](Buffer buffer) {
+      std::ranges::replace_if(buffer.strides, [&](std::int64_t each) { return each % period == 0; }, 0);
+      return byte_range(buffer);
+    };
+    const auto [a_begin, a_end] = band(a);
+    const auto [b_begin, b_end] = band(b);
+    const std::int64_t gap = (((distance + b_begin - a_begin) % period) + period) % period;
+    if (gap >= a_end - a_begin && gap + b_end - b_begin <= period) return false;
+  }
+  return true;
 }
 
 Buffer reshaped(const Buffer& buffer, std::vector<std::int64_t> shape) {

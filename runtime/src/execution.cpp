@@ -2,13 +2,20 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <utility>
 #include <set>
 
+#include "cuda/gpu.h"
 #include "offsets.h"
 
 namespace tracefuse::detail {
 namespace {
+
+constexpr std::chrono::milliseconds interrupt_interval(50);
+std::atomic<void (*)()> interrupt_check = nullptr;
 
 // Has no branch and no 64-bit comparison, so it vectorises for any processor.
 template <class Offset>
@@ -45,11 +52,24 @@ Buffer from_zero(const Buffer& offsets) {
 
 }  // namespace
 
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
 NodeId returned_node(const Module& module, const Port& output, NodeId part) {
   return output.type.device().is_host() ? module.storage(part) : part;
 }
 
 Execution::Execution(const Module& module, Binding binding) : module_(module), frame_{{}, std::move(binding.sizes)} {
+  for (std::size_t input = 0; input < binding.parts.size(); ++input) {
+    if (binding.devices[input].is_host()) continue;
+    for (const Buffer& part : binding.parts[input]) lent_[binding.devices[input]].push_back(part.owner);
+  }
+  for (const Port& port : module.outputs) {
+    if (!port.target) continue;
+    Buffer& argument = binding.parts[*port.target][0];
+    written_[*port.target] = argument;
+    // As its only owner, the program may update it in place.
+    if (Layout::of(argument).is_packed()) argument.owner = std::make_shared<std::shared_ptr<void>>(argument.owner);
+  }
   for (std::size_t input = 0; input < binding.parts.size(); ++input) {
     std::vector<Buffer>& values = values_on(binding.devices[input]);
     for (std::size_t part = 0; part < binding.parts[input].size(); ++part)
@@ -75,11 +95,48 @@ void Execution::run(const Transfer& transfer) {
   values_on(transfer.to)[transfer.node] = transferred(values_on(transfer.from)[transfer.node], transfer.to);
 }
 
-std::vector<Array> Execution::outputs() {
+bool Execution::run(const Jump& jump) {
+  std::vector<Buffer>& values = values_on(jump.device);
+  const bool jumps = !jump.condition || item_at(values[*jump.condition], 0).as<bool>() == jump.jumps_if;
+  std::vector<Buffer> moved(jump.moves.size());
+  std::ranges::transform(jump.moves, moved.begin(), [&](const auto& move) { return values[move.first]; });
+  for (std::size_t i = 0; i < moved.size(); ++i) values[jump.moves[i].second] = std::move(moved[i]);
+  if (const auto now = std::chrono::steady_clock::now(); now > next_interrupt_check_) {
+    const auto check = interrupt_check.load();
+    if (std::exchange(next_interrupt_check_, now + interrupt_interval).time_since_epoch().count() != 0 && check != nullptr) check();
+  }
+  return jumps;
+}
+
+bool Execution::is_written(const Buffer& buffer) const {
+  return std::ranges::any_of(written_, [&](const auto& each) { return each.second.data == buffer.data; });
+}
+
+void Execution::write_arguments() {
+  std::vector<std::pair<Buffer, Buffer>> copies;
+  for (const Port& port : module_.outputs) {
+    if (!port.target) continue;
+    const Buffer& argument = written_.at(*port.target);
+    const Buffer& value = values_on(argument.device)[port.parts[0]];
+    if (value.data == argument.data) continue;
+    copies.emplace_back(argument, is_written(value) ? packed_copy(value) : value);
+  }
+  for (const auto& [to, from] : copies) {
+    if (to.device.is_host()) copy_items(to, from);
+    else Gpu::of(to.device).copy(to.data, from.data, to.count() * item_size(to.dtype));
+  }
+}
+
+void Execution::abandon() noexcept {
+  for (const auto& [device, owners] : lent_) Gpu::of(device).wait_quietly();
+}
+
+std::vector<Array> Execution::finish() {
   std::vector<Array> outputs;
   std::set<const void*> returned;
   std::set<NodeId> checked;
   for (const Port& port : module_.outputs) {
+    if (port.target) continue;
     std::vector<Buffer> parts;
     for (const NodeId part : port.parts) {
       const NodeId node = returned_node(module_, port, part);
@@ -92,12 +149,14 @@ std::vector<Array> Execution::outputs() {
       }
       // Equal NumPy results are merged in the graph, yet a write to one must not show in the other.
       const bool repeated = !returned.insert(buffer.data).second && module_[part].op != Op::input;
-      if ((repeated && port.type.kind() != Kind::awkward) || (buffer.swapped && buffer.shape.empty()))
+      if ((repeated && port.type.kind() != Kind::awkward) || (buffer.swapped && buffer.shape.empty()) || is_written(buffer))
         buffer = packed_copy(buffer);
     }
     outputs.emplace_back(port.type.map_sizes([&](const Size& size) { return frame_.evaluate(size); }),
                          std::move(parts));
   }
+  write_arguments();
+  for (auto& [device, owners] : lent_) Gpu::of(device).hold(std::move(owners));
   return outputs;
 }
 

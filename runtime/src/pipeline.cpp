@@ -10,6 +10,8 @@
 
 #include "blocks.h"
 #include "joiner.h"
+#include "plan_buffers.h"
+#include "routines/routines.h"
 #include "scratch.h"
 #include "threads.h"
 #include "tracefuse/runtime/stats.h"
@@ -32,9 +34,6 @@ class PipelineRun {
         blocks_(module, plan, frame, block_work),
         tasks_(choose_tasks()),
         extents_(tasks_ * plan.spans.size()) {
-    for (const NodeId node : plan.results) {
-      frame.values[node] = Buffer::allocate(module.type(node).dtype, frame.evaluate(module.type(node).shape));
-    }
     for (const Partial& partial : plan.partials) {
       partials_.push_back(
           Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : tasks_, frame.evaluate(partial.count)}));
@@ -172,6 +171,14 @@ class PipelineRun {
   std::exception_ptr exception_;
 };
 
+void run_routine(const Module& module, const Routine& routine, const Frame& frame) {
+  const Node& node = module[routine.node];
+  const auto operand = [&](int position) { return operand_buffer(module, node.operands[position], routine.views, frame); };
+  const Buffer& result = frame.values[routine.node];
+  if (node.op == Op::matmul) multiply_matrices(operand(0), operand(1), result);
+  else sort_rows(operand(1), frame.evaluate(module[node.operands[0]].sizes[0]), result);
+}
+
 }  // namespace
 
 void FailureSite::raise_at(std::int64_t row) const {
@@ -190,10 +197,15 @@ void run_pipeline(const Module& module, const PipelinePlan& plan, const HostKern
                   Frame& frame) {
   for (const Obligation& obligation : plan.obligations) obligation.check(frame.sizes);
   count(Counter::kernel_launches);
-  PipelineRun run(module, plan, kernels.block, block_work, frame);
-  if (kernels.pieces != nullptr) run.run_pieces(kernels.pieces);
-  run.run(kernels.merge);
-  for (const NodeId node : plan.released) frame.values[node] = {};
+  allocate_results(module, plan, {}, frame);
+  if (plan.routine) {
+    run_routine(module, *plan.routine, frame);
+  } else {
+    PipelineRun run(module, plan, kernels.block, block_work, frame);
+    if (kernels.pieces != nullptr) run.run_pieces(kernels.pieces);
+    run.run(kernels.merge);
+  }
+  release_buffers(plan, frame);
 }
 
 }  // namespace tracefuse::detail

@@ -7,6 +7,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
 #include <optional>
@@ -53,6 +54,13 @@ void run_workers(std::int64_t most, const std::function<void()>& worker) {
     return;
   }
   team->arena.execute([&] { tbb::parallel_for(0, count, [&](int) { worker(); }, tbb::simple_partitioner()); });
+}
+
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {
+  std::atomic<std::int64_t> next = 0;
+  run_workers(count, [&] {
+    for (std::int64_t number = next++; number < count; number = next++) task(number);
+  });
 }
 
 }  // namespace tracefuse::detail

@@ -9,4 +9,7 @@ namespace tracefuse::detail {
 /// The calls may also run one after another, so a worker must never wait for one that has not started.
 void run_workers(std::int64_t most, const std::function<void()>& worker);
 
+/// Calls `task` with each number below `count`, on all threads.
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task);
+
 }  // namespace tracefuse::detail

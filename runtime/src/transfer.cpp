@@ -28,10 +28,7 @@ Buffer download(const Buffer& buffer) {
     Gpu::of(buffer.device).download(copy.data, buffer.data, bytes_of(copy));
     return copy;
   }
-  std::int64_t lowest = 0;
-  std::int64_t end = item_size(buffer.dtype);
-  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis)
-    (buffer.strides[axis] < 0 ? lowest : end) += (buffer.shape[axis] - 1) * buffer.strides[axis];
+  const auto [lowest, end] = byte_range(buffer);
   const Buffer range = Buffer::allocate(DType::uint8, {end - lowest});
   Gpu::of(buffer.device).download(range.data, static_cast<const char*>(buffer.data) + lowest, end - lowest);
   return packed_copy({static_cast<char*>(range.data) - lowest, buffer.dtype, buffer.shape, buffer.strides});

@@ -75,10 +75,6 @@ def compare_with_eager(function, args, backend, **tolerance):
         with pytest.raises(caught):
             compiled(*args)
         return
-    if getattr(expected, "dtype", None) == np.float16:
-        with pytest.raises(tracefuse.UnsupportedError, match="float16"):
-            compiled(*args)
-        return
     assert_same(compiled(*args), expected, **tolerance)
 
 

@@ -138,6 +138,13 @@ INLINE T power(T base, T exponent) {
   return result;
 }
 
+template <class T>
+INLINE T copy(T a, T /*replaced*/) {
+  return a;
+}
+
+INLINE float32 reinterpret(int32 a) { return __int_as_float(a); }
+INLINE float64 reinterpret(int64 a) { return __longlong_as_double(a); }
 INLINE int32 reinterpret(float32 a) { return __float_as_int(a); }
 INLINE int64 reinterpret(float64 a) { return __double_as_longlong(a); }
 INLINE float32 absolute(float32 a) { return fabsf(a); }

@@ -9,11 +9,19 @@
 
 namespace tracefuse {
 
-/// Applies the NumPy ufunc of that name, with NumPy's dtypes and NumPy's or Awkward's broadcasting.
+/// Applies the NumPy or scipy.special ufunc of that name, with NumPy's dtypes and NumPy's or Awkward's broadcasting.
 [[nodiscard]] TypeTracer ufunc(std::string_view name, const std::vector<Operand>& operands);
 [[nodiscard]] std::vector<std::string_view> ufunc_names();
 
 [[nodiscard]] TypeTracer where(const Operand& condition, const Operand& chosen, const Operand& otherwise);
+/// The choice of the first condition that holds.
+[[nodiscard]] TypeTracer select(const std::vector<Operand>& conditions, const std::vector<Operand>& choices,
+                                const Operand& otherwise = 0);
+/// Of a dense array, these two are views.
+[[nodiscard]] TypeTracer real(const Operand& x);
+[[nodiscard]] TypeTracer imag(const Operand& x);
+[[nodiscard]] TypeTracer complex(const Operand& re, const Operand& im);
+[[nodiscard]] TypeTracer angle(const Operand& z);
 [[nodiscard]] TypeTracer astype(const Operand& x, DType dtype);
 /// An array of the same structure and on the same device, filled with `value`. By default it has the same dtypes.
 [[nodiscard]] TypeTracer full_like(const Operand& x, const Operand& value, std::optional<DType> dtype = std::nullopt);
@@ -76,6 +84,11 @@ TRACEFUSE_UNARY(arccosh, arccosh)
 TRACEFUSE_UNARY(arctanh, arctanh)
 TRACEFUSE_UNARY(deg2rad, deg2rad)
 TRACEFUSE_UNARY(rad2deg, rad2deg)
+TRACEFUSE_UNARY(conjugate, conjugate)
+TRACEFUSE_UNARY(erf, erf)
+TRACEFUSE_UNARY(erfc, erfc)
+TRACEFUSE_UNARY(expit, expit)
+TRACEFUSE_UNARY(gammaln, gammaln)
 
 TRACEFUSE_BINARY(operator+, add)
 TRACEFUSE_BINARY(operator-, subtract)
@@ -105,6 +118,8 @@ TRACEFUSE_BINARY(copysign, copysign)
 TRACEFUSE_BINARY(arctan2, arctan2)
 TRACEFUSE_BINARY(hypot, hypot)
 TRACEFUSE_BINARY(logaddexp, logaddexp)
+TRACEFUSE_BINARY(logaddexp2, logaddexp2)
+TRACEFUSE_BINARY(nextafter, nextafter)
 TRACEFUSE_BINARY(heaviside, heaviside)
 TRACEFUSE_BINARY(logical_and, logical_and)
 TRACEFUSE_BINARY(logical_or, logical_or)

@@ -29,12 +29,13 @@ struct ReduceOptions {
   std::optional<DType> dtype{};
   /// Awkward's rules only: for mean, var and std.
   std::optional<TypeTracer> weight{};
-  /// Awkward's rules only: what min and max start from.
+  /// What min and max start from.
   std::optional<Scalar> initial{};
+  /// NumPy's rules only: the items that count.
+  std::optional<TypeTracer> where{};
 };
 
-/// Applies the reducer that NumPy and Awkward give that name. Under Awkward's rules, one that starts with `nan` takes
-/// NaN as None.
+/// Applies the reducer that NumPy and Awkward give that name. One that starts with `nan` skips NaN.
 [[nodiscard]] TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes = {},
                                 const ReduceOptions& options = {});
 
@@ -67,7 +68,20 @@ TRACEFUSE_REDUCER(stddev, std)
 [[nodiscard]] TypeTracer softmax(const Operand& x, int axis = -1, const ReduceOptions& options = {});
 /// Along the innermost lists, or any axis of a dense array. With no axis, of all numbers in order. None is skipped.
 [[nodiscard]] TypeTracer cumsum(const Operand& x, std::optional<int> axis = std::nullopt);
-/// As Awkward sorts: stably, with NaN first and None last in both directions.
+/// Of a dense array.
+[[nodiscard]] TypeTracer cumprod(const Operand& x, std::optional<int> axis = std::nullopt);
+
+/// The methods of the NumPy ufunc of that name, for dense arrays. `initial` is combined in first.
+[[nodiscard]] TypeTracer ufunc_reduce(std::string_view name, const Operand& x, const Axes& axes = 0,
+                                      const ReduceOptions& options = {},
+                                      const std::optional<Operand>& initial = std::nullopt);
+[[nodiscard]] TypeTracer ufunc_accumulate(std::string_view name, const Operand& x, std::optional<int> axis = 0,
+                                          std::optional<DType> dtype = std::nullopt);
+[[nodiscard]] TypeTracer ufunc_outer(std::string_view name, const Operand& a, const Operand& b);
+/// Writes `target`. A position that `keys` name several times is combined as often.
+void ufunc_at(std::string_view name, const TypeTracer& target, const std::vector<Key>& keys, const Operand& values);
+
+/// Stable. NaN is the greatest under NumPy's rules. Under Awkward's it comes first, and None last, in both directions.
 [[nodiscard]] TypeTracer sort(const Operand& x, int axis = -1, bool ascending = true);
 [[nodiscard]] TypeTracer argsort(const Operand& x, int axis = -1, bool ascending = true);
 

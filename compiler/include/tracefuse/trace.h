@@ -39,6 +39,7 @@ class Input {
   std::string name_;
   Type type_;
   bool is_example_ = false;
+  bool is_row_major_ = true;
   std::optional<Scalar> number_;
 };
 
@@ -48,6 +49,8 @@ class Trace {
   explicit Trace(const std::vector<Input>& inputs, detail::Locator locator = {});
 
   [[nodiscard]] const std::vector<TypeTracer>& inputs() const { return inputs_; }
+  /// Declares one more input.
+  TypeTracer add_input(const Input& input);
   /// Copies a dense array into the graph.
   [[nodiscard]] TypeTracer constant(const Array& values) const;
   /// Ends the trace; its tracers cannot be used afterwards.
@@ -70,6 +73,18 @@ namespace detail {
 /// the first, a record named "\1index N", "\1option N" or "\1ranges N" holds the positions of items in piece N.
 Graph with_layouts(const Graph& graph, const std::vector<std::vector<Type>>& pieces);
 
+/// A graph with the one output `x`, for a value that is needed while tracing. The trace goes on. It has only the inputs
+/// that `x` depends on, whose positions come with it, and guards the example's value of each size and scalar.
+std::pair<Graph, std::vector<std::size_t>> graph_so_far(const TypeTracer& x);
+/// The positions of the inputs whose array data `x` depends on. Nothing if `graph_so_far` cannot give it whatever they
+/// hold: inside a loop, or where a size or a scalar has no example.
+std::optional<std::vector<std::size_t>> data_sources(const TypeTracer& x);
+/// Equal for tracers that see each other's writes.
+const void* variable_of(const TypeTracer& x);
+bool is_written(const TypeTracer& x);
+/// As `guarded_value`, with no guard: for a graph that runs only on its examples.
+Scalar example_value(const TypeTracer& number);
+
 inline std::vector<TypeTracer> as_outputs(TypeTracer one) { return {std::move(one)}; }
 inline std::vector<TypeTracer> as_outputs(std::vector<TypeTracer> many) { return many; }
 
@@ -80,14 +95,19 @@ std::vector<TypeTracer> as_outputs(const Tuple& many) {
 }
 }  // namespace detail
 
-/// Records `function`, which takes a tracer for each input and returns one, or a tuple or vector of them.
+/// Records `function`, which takes a tracer for each input and returns one, a tuple or vector of them, or nothing.
 template <class Function, class... Inputs>
 [[nodiscard]] Graph trace(Function function, const Inputs&... inputs) {
   Trace recording({Input(inputs)...});
   const auto call = [&]<std::size_t... Position>(std::index_sequence<Position...>) {
     return function(recording.inputs()[Position]...);
   };
-  return recording.finish(detail::as_outputs(call(std::index_sequence_for<Inputs...>())));
+  if constexpr (std::is_void_v<decltype(call(std::index_sequence_for<Inputs...>()))>) {
+    call(std::index_sequence_for<Inputs...>());
+    return recording.finish({});
+  } else {
+    return recording.finish(detail::as_outputs(call(std::index_sequence_for<Inputs...>())));
+  }
 }
 
 }  // namespace tracefuse

@@ -7,6 +7,7 @@
 #include <source_location>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -22,7 +23,8 @@ struct Access;
 
 class Key;
 
-/// An array with a type and no data. What is done to it is recorded in its trace.
+/// An array with a type and no data. What is done to it is recorded in its trace. Copies and views of one see each
+/// other's writes.
 class TypeTracer {
  public:
   [[nodiscard]] Type type() const;
@@ -58,11 +60,16 @@ class Operand {
   template <detail::Number T>
   Operand(T literal, Where where = Where::current()) : value_(Scalar(literal)), where_(where) {}
   Operand(Scalar literal, Where where = Where::current()) : value_(literal), where_(where) {}
+  /// A `std::complex`, told by its members so that its header need not be included.
+  template <class T>
+    requires requires(const T& z) { Scalar(z.imag()); }
+  Operand(const T& literal, Where where = Where::current())
+      : value_(std::pair<double, double>(literal.real(), literal.imag())), where_(where) {}
   Operand(Size size, Where where = Where::current()) : value_(std::move(size)), where_(where) {}
 
  private:
   friend struct detail::Access;
-  std::variant<TypeTracer, Scalar, Size> value_;
+  std::variant<TypeTracer, Scalar, Size, std::pair<double, double>> value_;
   Where where_;
 };
 
@@ -97,5 +104,9 @@ class Key {
   Item item_;
   Operand::Where where_;
 };
+
+/// NumPy's `target[keys] = values`. A write to an argument, or to a view of one, is made in the caller's memory.
+void assign(const TypeTracer& target, const std::vector<Key>& keys, const Operand& values);
+inline void assign(const TypeTracer& target, const Operand& values) { assign(target, {}, values); }
 
 }  // namespace tracefuse

@@ -183,13 +183,21 @@ void* Gpu::function(void* module, const std::string& name) {
 }
 
 void Gpu::launch(void* function, const Dimensions& dimensions, void* argument) {
+  launch_by_library([&] {
+    driver_.check(driver_.launch(function, dimensions.blocks, 1, 1, dimensions.threads, 1, 1, dimensions.shared_bytes,
+                                 stream_, &argument, nullptr),
+                  "launching a kernel");
+    return true;
+  });
+}
+
+bool Gpu::launch_by_library(const std::function<bool()>& queue) {
   const Current current(*this);
-  driver_.check(driver_.launch(function, dimensions.blocks, 1, 1, dimensions.threads, 1, 1, dimensions.shared_bytes,
-                               stream_, &argument, nullptr),
-                "launching a kernel");
+  if (!queue()) return false;
   has_queued_kernels_ = true;
   detail::count(Counter::kernel_launches);
   detail::count(Counter::cuda_launches);
+  return true;
 }
 
 void Gpu::wait() {

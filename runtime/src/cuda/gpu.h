@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -50,6 +51,8 @@ class Gpu {
   /// The kernel takes one structure.
   void launch(void* function, const Dimensions& dimensions, void* argument);
 
+  /// Lets another library queue a kernel on our stream. `queue` says whether it did, and so does this.
+  bool launch_by_library(const std::function<bool()>& queue);
   void wait();
   /// These two report no error, so that they can run while memory is let go.
   void wait_quietly() noexcept;

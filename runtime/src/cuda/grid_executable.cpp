@@ -24,6 +24,15 @@ Symbols symbols_before(const Module& module, const PipelinePlan& plan) {
   for (const Parameter& parameter : plan.parameters) add(parameter.size);
   for (const Obligation& obligation : plan.obligations) add(obligation.left, obligation.right, obligation.count);
   for (const NodeId result : plan.results) std::ranges::for_each(module.type(result).shape, add);
+  if (plan.overwrite) add(module[plan.overwrite->base]);
+  if (plan.routine) {
+    std::set<NodeId> users = plan.routine->views;
+    users.insert(plan.routine->node);
+    for (const NodeId user : users) {
+      add(module[user]);
+      for (const NodeId operand : module[user].operands) add(module[operand]);
+    }
+  }
   for (const JoinedColumn& column : plan.columns) add(column.width);
   for (const Partial& partial : plan.partials) add(partial.count);
   return symbols;
@@ -53,37 +62,29 @@ class GridExecutable final : public Executable {
 
   void run(Frame& frame) const override {
     Gpu& gpu = Gpu::of(region_.device);
-    try {
-      launch_all(gpu, frame);
-    } catch (...) {
-      // Kernels may still be reading the arguments, which the caller is about to let go.
-      gpu.wait_quietly();
-      throw;
-    }
-    std::vector<std::shared_ptr<void>> arguments;
-    for (const auto& [input, layout] : region_.layouts) {
-      if (!frame.values[input].device.is_host()) arguments.push_back(frame.values[input].owner);
-    }
-    gpu.hold(std::move(arguments));
-  }
-
- private:
-  void launch_all(Gpu& gpu, Frame& frame) const {
     GridRun run(*region_.module, region_.device, frame, made_sizes_, can_fail_);
     for (std::size_t i = 0; i < pipelines_.size(); ++i) {
       const PipelinePlan& plan = *pipelines_[i].plan;
       run.need(needed_before_[i]);
       for (const Obligation& obligation : plan.obligations) obligation.check(frame.sizes);
+      if (plan.routine) {
+        run.multiply(plan, [&] { return kernels(gpu, i, {}).block; });
+        continue;
+      }
       const Geometry geometry(plan, frame, region_.tuning.block_work);
       run.launch(plan, geometry, kernels(gpu, i, geometry.form));
     }
     run.finish(needed_after_);
   }
 
+ private:
   const LoadedKernels& kernels(Gpu& gpu, std::size_t pipeline, GroupForm form) const {
     const std::scoped_lock lock(mutex_);
     if (const auto found = loaded_.find({pipeline, form}); found != loaded_.end()) return found->second;
-    LoadedKernels loaded{gpu.load(pipelines_[pipeline].compile(form, gpu.capability()))};
+    const std::string image = pipelines_[pipeline].compile(form, gpu.capability());
+    std::shared_ptr<void>& module = modules_[image];
+    if (!module) module = gpu.load(image);
+    LoadedKernels loaded{module};
     loaded.block = gpu.function(loaded.module.get(), "pipeline");
     const std::vector<Partial>& partials = pipelines_[pipeline].plan->partials;
     if (std::ranges::any_of(partials, &Partial::is_of_pieces))
@@ -102,6 +103,8 @@ class GridExecutable final : public Executable {
 
   mutable std::mutex mutex_;
   mutable std::map<std::pair<std::size_t, GroupForm>, LoadedKernels> loaded_;
+  /// By image, since the steps of an unrolled loop have the same.
+  mutable std::map<std::string, std::shared_ptr<void>> modules_;
 };
 
 }  // namespace

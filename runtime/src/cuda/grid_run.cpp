@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../plan_buffers.h"
+#include "matmul.h"
+
 namespace tracefuse::detail {
 namespace {
 
@@ -36,9 +39,7 @@ GridRun::GridRun(const Module& module, Device device, Frame& frame, int made_siz
 
 std::vector<std::int64_t> GridRun::bind(const PipelinePlan& plan, const Geometry& geometry,
                                         std::vector<Buffer>& partials) {
-  for (const NodeId node : plan.results)
-    frame_.values[node] =
-        Buffer::allocate(module_.type(node).dtype, frame_.evaluate(module_.type(node).shape), device_);
+  allocate_results(module_, plan, device_, frame_);
   for (const Partial& partial : plan.partials) {
     const std::int64_t copies = partial.is_of_pieces ? 1 : geometry.launch.tasks;
     partials.push_back(Buffer::allocate(partial.dtype, {copies, frame_.evaluate(partial.count)}, device_));
@@ -99,7 +100,17 @@ void GridRun::launch(const PipelinePlan& plan, const Geometry& geometry, const L
   start(kernels.block, launch, geometry.form.is_wide, arguments);
   const std::int64_t items = most_states(plan, frame_, false);
   start_parts(kernels.merge, std::min(items, divide_up(items * launch.tasks, merged_states_per_part)), true);
-  for (const NodeId node : plan.released) frame_.values[node] = {};
+  release_buffers(plan, frame_);
+}
+
+void GridRun::multiply(const PipelinePlan& plan, const std::function<void*()>& kernel) {
+  const Routine& routine = plan.routine.value();
+  const auto operand = [&](int position) {
+    return operand_buffer(module_, module_[routine.node].operands[position], routine.views, frame_);
+  };
+  allocate_results(module_, plan, device_, frame_);
+  multiply_matrices(gpu_, operand(0), operand(1), frame_.values[routine.node], kernel);
+  release_buffers(plan, frame_);
 }
 
 void GridRun::start(void* kernel, GridLaunch launch, bool is_wide, const std::vector<std::int64_t>& arguments) {

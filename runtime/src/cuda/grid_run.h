@@ -24,6 +24,8 @@ class GridRun {
   GridRun(const Module& module, Device device, Frame& frame, int made_sizes, bool can_fail);
 
   void launch(const PipelinePlan& plan, const Geometry& geometry, const LoadedKernels& kernels);
+  /// For a plan that is a matrix product. `kernel` is asked only if cuBLAS does not take it.
+  void multiply(const PipelinePlan& plan, const std::function<void*()>& kernel);
   /// Waits if one of these sizes is still being counted.
   void need(const std::set<std::string>& symbols);
   /// As `need`, and also waits if a kernel may have failed. Then the frame has the results.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "../views.h"
 #include "reference.h"
 #include "tracefuse/ir/evaluate.h"
 
@@ -55,24 +56,55 @@ Buffer transposed(const Buffer& source, const std::vector<std::int64_t>& axes) {
   return packed_copy(view);
 }
 
-Buffer broadcast(const Call& call) {
-  Buffer view = call.operands[0];
-  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] == 1) view.strides[axis] = 0;
+// One position after another, so that the last of equal ones wins.
+Buffer update(const Call& call) {
+  const Node& node = call.node;
+  const Buffer& values = call.operands[1];
+  Buffer result = packed_copy(call.operands[0]);
+  for (std::int64_t i = 0; i < values.count(); ++i) {
+    std::int64_t rest = i;
+    std::int64_t offset = 0;
+    bool is_none = false;
+    for (std::size_t axis = values.shape.size(); axis-- > 0; rest /= values.shape[axis]) {
+      const std::int64_t own = rest % values.shape[axis];
+      const std::int64_t position = node.integers[axis] == 0
+                                        ? integer_at(call.operands[2], own)
+                                        : call.frame.evaluate(node.sizes[axis]) + (own * node.integers[axis]);
+      is_none = is_none || position < 0;
+      offset += position * result.strides[axis];
+    }
+    if (!is_none) item_at(values, i).store(static_cast<char*>(result.data) + offset);
   }
-  view.shape = call.frame.evaluate(call.node.type.shape);
-  view.strides.insert(view.strides.begin(), view.shape.size() - view.strides.size(), 0);
-  return packed_copy(view);
+  return result;
 }
 
-Buffer slice(const Call& call) {
-  Buffer view = call.operands[0];
-  view.shape = call.frame.evaluate(call.node.type.shape);
-  for (std::size_t axis = 0; axis < view.shape.size() && view.count() > 0; ++axis) {
-    view.data = static_cast<char*>(view.data) + (call.frame.evaluate(call.node.sizes[axis]) * view.strides[axis]);
-    view.strides[axis] *= view.shape[axis] == 1 ? 1 : call.node.integers[axis];
+template <class T>
+Buffer matmul(const Call& call) {
+  using Matrices = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
+  Buffer result = call.allocate();
+  const auto matrix = [](const Buffer& buffer, std::int64_t number) {
+    const std::int64_t rows = buffer.shape.end()[-2];
+    return Matrices(static_cast<T*>(buffer.data) + (number * rows * buffer.shape.back()), rows, buffer.shape.back());
+  };
+  for (std::int64_t number = 0; number * matrix(result, 0).size() < result.count(); ++number) {
+    const auto wide = [&](const Buffer& operand) { return matrix(operand, number).template cast<long double>(); };
+    matrix(result, number) = wide(call.operands[0]).lazyProduct(wide(call.operands[1])).template cast<T>();
   }
-  return packed_copy(view);
+  return result;
+}
+
+/// The real or the imaginary parts of complex numbers, where they are.
+Buffer component(Buffer numbers, bool is_imaginary) {
+  numbers.dtype = component_dtype(numbers.dtype);
+  if (is_imaginary) numbers.data = static_cast<char*>(numbers.data) + item_size(numbers.dtype);
+  return numbers;
+}
+
+Buffer complex(const Call& call) {
+  Buffer result = call.allocate();
+  copy_items(component(result, false), call.operands[0]);
+  copy_items(component(result, true), call.operands[1]);
+  return result;
 }
 
 Buffer gather(const Call& call) {
@@ -158,6 +190,7 @@ Scalar fold(Reducer reducer, const Buffer& values, std::int64_t first, std::int6
 
 Buffer evaluate_dense(const Call& call) {
   const Node& node = call.node;
+  if (has(node.op, property::view)) return packed_copy(strided_view(node, call.operands[0], call.frame));
   switch (node.op) {
     case Op::constant:
       return generate(call, [&](std::int64_t i) { return node.values[node.fill() != nullptr ? 0 : i]; });
@@ -174,11 +207,11 @@ Buffer evaluate_dense(const Call& call) {
       });
     case Op::arange:
     case Op::positions: return generate(call, [](std::int64_t i) { return Scalar(i); });
-    case Op::broadcast: return broadcast(call);
-    case Op::transpose: return transposed(call.operands[0], node.integers);
-    case Op::slice: return slice(call);
-    case Op::reshape:
-    case Op::conform: return reshaped(call.operands[0], call.frame.evaluate(node.type.shape));
+    case Op::real:
+    case Op::imag: return packed_copy(component(call.operands[0], node.op == Op::imag));
+    case Op::complex: return complex(call);
+    case Op::update: return update(call);
+    case Op::matmul: return node.type.dtype == DType::float32 ? matmul<float>(call) : matmul<double>(call);
     case Op::reduce: return reduce(call);
     case Op::gather: return gather(call);
     default: return elementwise(call);

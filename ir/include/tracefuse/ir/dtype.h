@@ -8,17 +8,38 @@
 
 namespace tracefuse {
 
-enum class DType : std::uint8_t { bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float32, float64 };
+enum class DType : std::uint8_t {
+  bool_,
+  int8,
+  int16,
+  int32,
+  int64,
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  float32,
+  float64,
+  /// Computed on as float32, and rounded after each operation.
+  float16,
+  /// Computed on as pairs of floats.
+  complex64,
+  complex128,
+};
 
 [[nodiscard]] std::string_view to_string(DType dtype);
 
 [[nodiscard]] constexpr int item_size(DType dtype) {
-  constexpr std::array sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8};
+  constexpr std::array sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2, 8, 16};
   return sizes[static_cast<std::size_t>(dtype)];
 }
 
 namespace detail {
-constexpr bool is_float(DType dtype) { return dtype >= DType::float32; }
+constexpr bool is_float(DType dtype) { return dtype >= DType::float32 && dtype <= DType::float16; }
+constexpr bool is_complex(DType dtype) { return dtype >= DType::complex64; }
+constexpr bool is_inexact(DType dtype) { return dtype >= DType::float32; }
+/// Whether the graph only moves and converts it.
+constexpr bool is_storage_only(DType dtype) { return dtype >= DType::float16; }
 constexpr bool is_signed(DType dtype) { return dtype >= DType::int8 && dtype <= DType::int64; }
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::uint8 && dtype <= DType::uint64; }
 constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
@@ -29,12 +50,28 @@ constexpr DType integer_dtype(bool has_sign, int bytes) {
   return static_cast<DType>(index);
 }
 
+/// The dtype of a number's real part.
+constexpr DType component_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::complex64 ? DType::float32 : DType::float64;
+}
+
+constexpr DType complex_dtype(DType component) {
+  return component == DType::float64 ? DType::complex128 : DType::complex64;
+}
+
+/// The float as wide as a signed integer, and the other way.
+constexpr DType reinterpreted_dtype(DType dtype) {
+  if (is_float(dtype)) return integer_dtype(true, item_size(dtype));
+  return item_size(dtype) == 8 ? DType::float64 : DType::float32;
+}
+
 std::optional<DType> parse_dtype(std::string_view name);
 
 template <class T>
 concept Number = std::is_arithmetic_v<T> && sizeof(T) <= 8;
 
-/// Calls `visitor` with a zero of the C++ type that stores `dtype`.
+/// Calls `visitor` with a zero of the C++ type that holds a value of `dtype`, or of its real part.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor visitor) {
   switch (dtype) {
@@ -47,7 +84,10 @@ decltype(auto) visit_dtype(DType dtype, Visitor visitor) {
     case DType::uint16: return visitor(std::uint16_t{});
     case DType::uint32: return visitor(std::uint32_t{});
     case DType::uint64: return visitor(std::uint64_t{});
+    case DType::float16:
+    case DType::complex64:
     case DType::float32: return visitor(float{});
+    case DType::complex128:
     case DType::float64: break;
   }
   return visitor(double{});

@@ -20,6 +20,10 @@ struct Port {
   std::string name;
   Type type;
   std::vector<NodeId> parts;
+  /// For an output that is not returned: the position of the input whose memory it replaces.
+  std::optional<std::size_t> target{};
+  /// For an input: whether the trace relies on its being contiguous, as a write through its reshape does.
+  bool is_row_major = false;
 };
 
 /// A scalar that the caller's sizes and scalars determine, and the value that the trace relies on.
@@ -74,6 +78,24 @@ ValueType infer_type(const Module& module, const Node& node);
 std::vector<Obligation> obligations(const Module& module, const Node& node);
 /// Throws ValueError unless symbols, ports and guards are consistent with the nodes.
 void verify(const Module& module);
+/// The body of a loop, one arm of a branch, or all that is outside them.
+struct Scope {
+  int parent = -1;
+  /// The loop or the branch.
+  NodeId owner = 0;
+};
+
+/// The first scope is the outermost, and the two arms of a branch are neighbours.
+struct Scopes {
+  std::vector<Scope> all;
+  /// By node; -1 for one that no result needs.
+  std::vector<int> of_node;
+};
+
+/// A node is in a loop if it depends on what that carries, and in an arm if only that arm needs it.
+/// Throws ValueError if a carried value is used outside its loop.
+Scopes find_scopes(const Module& module);
+
 /// For each part of each input, whether a call reads it.
 std::vector<std::vector<bool>> needed_parts(const Module& module);
 
@@ -100,6 +122,7 @@ class Graph {
   explicit Graph(detail::Module module);
 
   [[nodiscard]] std::vector<Type> input_types() const;
+  /// Of what a call returns. Arguments that it writes are not among them.
   [[nodiscard]] std::vector<Type> output_types() const;
   /// The sorted, dotted names of the input columns that the outputs depend on.
   [[nodiscard]] std::vector<std::string> needed_columns() const;

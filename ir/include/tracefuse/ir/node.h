@@ -84,6 +84,10 @@ struct Node {
   }
   /// Whether this is a constant with a value for each item.
   [[nodiscard]] bool is_table() const { return op == Op::constant && fill() == nullptr; }
+  /// For a restride: how far along its operand's axis a step along its own axis leads.
+  [[nodiscard]] std::int64_t weight(std::size_t operand_axis, std::size_t own_axis) const {
+    return integers[(operand_axis * type.shape.size()) + own_axis];
+  }
   /// The symbols that its type and attributes name.
   [[nodiscard]] std::vector<std::string> symbols() const;
   [[noreturn]] void fail(ErrorKind kind, const std::string& message) const;

@@ -12,15 +12,19 @@
   X(input,        input,        any,      none,                      0) \
   X(constant,     constant,     any,      none,                      0) \
   X(size,         size,         any,      none,                      0) \
-  X(transfer,     transfer,     any,      none,                      0) \
-  X(copy,         unary,        any,      elementwise,               0) \
-  X(cast,         cast,         any,      elementwise,               1) \
-  X(reinterpret,  reinterpret,  floats,   elementwise,               1) \
-  X(where,        where,        any,      elementwise,               1) \
-  X(check,        check,        any,      elementwise,               1) \
+  X(transfer,     transfer,     any,      moves,                     0) \
+  X(copy,         unary,        any,      elementwise | moves,       0) \
+  X(cast,         cast,         any,      elementwise | moves,       1) \
+  X(reinterpret,  reinterpret,  numbers,  elementwise,               1) \
+  X(real,         component,    any,      elementwise,               2) \
+  X(imag,         component,    any,      elementwise,               2) \
+  X(complex,      complex,      floats,   elementwise,               1) \
+  X(where,        where,        any,      elementwise | moves,       1) \
+  X(check,        check,        any,      elementwise | moves,       1) \
   X(add,          binary,       numbers,  elementwise | commutative, 1) \
   X(subtract,     binary,       numbers,  elementwise,               1) \
   X(multiply,     binary,       numbers,  elementwise | commutative, 1) \
+  X(fma,          ternary,      floats,   elementwise,               1) \
   X(divide,       binary,       numbers,  elementwise,               8) \
   X(fmod,         binary,       numbers,  elementwise,              60) \
   X(power,        binary,       numbers,  elementwise | libm,       50) \
@@ -68,16 +72,27 @@
   X(atanh,        unary,        floats,   elementwise | libm,       40) \
   X(atan2,        binary,       floats,   elementwise | libm,       40) \
   X(hypot,        binary,       floats,   elementwise | libm,       20) \
+  X(nextafter,    binary,       floats,   elementwise | libm,       40) \
+  X(erf,          unary,        floats,   elementwise | libm,       30) \
+  X(erfc,         unary,        floats,   elementwise | libm,       40) \
+  X(lgamma,       unary,        floats,   elementwise | libm,       90) \
   X(broadcast,    broadcast,    any,      view,                      0) \
   X(transpose,    transpose,    any,      view,                      0) \
   X(slice,        slice,        any,      view,                      0) \
   X(reshape,      reshape,      any,      view,                      0) \
   X(conform,      conform,      any,      view,                      0) \
+  X(restride,     restride,     any,      view,                      0) \
+  X(update,       update,       any,      moves,                     2) \
+  X(matmul,       matmul,       floats,   none,                      0) \
+  X(carried,      carried,      any,      control | moves,           0) \
+  X(loop,         loop,         any,      control | moves,           0) \
+  X(branch,       branch,       any,      control | moves,           0) \
+  X(result,       result,       any,      control | moves,           0) \
   X(reduce,       reduce,       any,      none,                      1) \
   X(positions,    positions,    any,      none,                      0) \
   X(arange,       arange,       any,      none,                      1) \
   X(as_index,     as_index,     any,      none,                      2) \
-  X(gather,       gather,       any,      none,                      4) \
+  X(gather,       gather,       any,      moves,                     4) \
   X(search,       search,       any,      none,                     60) \
   X(reduce_at,    reduce_at,    any,      ragged,                    0) \
   X(offsets,      offsets,      any,      ragged,                    0) \
@@ -122,6 +137,10 @@ constexpr unsigned ragged = 1U << 4U;
 constexpr unsigned makes_size = 1U << 5U;
 /// Has an entry for each item in the lists of its first operand.
 constexpr unsigned per_item = 1U << 6U;
+/// Only moves or converts items, so it takes float16, as a view does.
+constexpr unsigned moves = 1U << 7U;
+/// Run by the executor, between the regions that back ends compile.
+constexpr unsigned control = 1U << 8U;
 }  // namespace property
 
 /// Up to this many, a number of combinations that fits in memory is computed exactly in float64.
@@ -143,7 +162,9 @@ std::optional<Op> parse_op(std::string_view name);
 bool accepts(Op op, DType dtype);
 inline bool has(Op op, unsigned properties) { return (info(op).properties & properties) != 0; }
 
-constexpr bool has_reducer(Op op) { return op == Op::reduce || op == Op::reduce_lists || op == Op::reduce_at; }
+constexpr bool has_reducer(Op op) {
+  return op == Op::reduce || op == Op::reduce_lists || op == Op::reduce_at || op == Op::scan_lists;
+}
 /// Whether a node of this op says which error it raises.
 constexpr bool has_failure(Op op) { return op == Op::check || op == Op::match_lists; }
 

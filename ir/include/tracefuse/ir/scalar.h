@@ -10,7 +10,7 @@
 
 namespace tracefuse {
 
-/// One number of any dtype. Equality is of dtype and bits, so NaN equals itself and 0.0 is not -0.0.
+/// One number of any dtype but a complex one. Equality is of dtype and bits, so NaN equals itself and 0.0 is not -0.0.
 class Scalar {
  public:
   Scalar() = default;

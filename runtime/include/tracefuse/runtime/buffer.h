@@ -35,10 +35,16 @@ struct Buffer {
 };
 
 namespace detail {
+/// Copies between host buffers of one shape and dtype, which do not overlap.
+void copy_items(const Buffer& to, const Buffer& from);
 /// A row-major copy in the host's byte order, on the same device.
 Buffer packed_copy(const Buffer& buffer);
 /// The same, on another device. A copy to the host waits for the work that fills `buffer`.
 Buffer transferred(const Buffer& buffer, Device device);
+/// False where no byte is in both. It tells apart columns and fields of one array, but not every interleaving.
+bool may_overlap(const Buffer& a, const Buffer& b);
+/// The bytes that a buffer with items spans, counted from its first item.
+std::pair<std::int64_t, std::int64_t> byte_range(const Buffer& buffer);
 /// The same contiguous memory under another shape.
 Buffer reshaped(const Buffer& buffer, std::vector<std::int64_t> shape);
 /// `count` items of a one-dimensional buffer.
@@ -64,6 +70,8 @@ struct Layout {
   bool by_value = false;
 
   static Layout of(const Buffer& buffer);
+  /// As the buffers that a program makes are.
+  [[nodiscard]] bool is_packed() const { return contiguous && !swapped && !by_value; }
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 }  // namespace detail

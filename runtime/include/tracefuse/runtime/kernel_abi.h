@@ -30,6 +30,28 @@ struct GridStatus {
   int lock;
 };
 
+/// A thread block computes a square of a matrix product with this side.
+constexpr int product_tile = 64;
+
+/// A stack of matrices. Strides count items.
+struct StridedMatrices {
+  void* data;
+  long long matrix_stride;
+  long long row_stride;
+  long long column_stride;
+};
+
+/// The argument of the kernel for matrix products. The product is contiguous.
+struct ProductLaunch {
+  StridedMatrices left;
+  StridedMatrices right;
+  void* product;
+  long long matrices;
+  long long rows;
+  long long columns;
+  long long depth;
+};
+
 /// The start of each kernel's argument.
 struct GridLaunch {
   /// Counted from one within a call.

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,8 @@ struct Region {
   std::vector<NodeId> nodes{};
   /// By node: whether its buffer is wanted after the region.
   std::vector<bool> escapes{};
+  /// The operands from outside that nothing reads after the region, so that it may overwrite them.
+  std::set<NodeId> last_uses{};
   /// Of the program's inputs.
   std::map<NodeId, Layout> layouts{};
   bool fast_math = false;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "tracefuse/ir/node.h"
@@ -100,6 +101,21 @@ struct Pointer {
   friend bool operator==(const Pointer&, const Pointer&) = default;
 };
 
+/// A result that starts with the items of `base`, and of which the kernel writes only some.
+struct Overwrite {
+  NodeId node = 0;
+  NodeId base = 0;
+  /// Whether nothing reads the old items any more, so that their memory can be taken unless it is shared.
+  bool may_take = false;
+};
+
+/// A node that a library computes in place of a kernel: a matrix product, or a sort of long rows.
+struct Routine {
+  NodeId node = 0;
+  /// Those between it and the buffers that it reads.
+  std::set<NodeId> views{};
+};
+
 /// All that an executor needs to know of a pipeline, whichever back end compiled its kernels.
 struct PipelinePlan {
   std::vector<Span> spans;
@@ -117,6 +133,8 @@ struct PipelinePlan {
   std::vector<Obligation> obligations;
   /// Results that kernels write in place.
   std::vector<NodeId> results;
+  std::optional<Overwrite> overwrite;
+  std::optional<Routine> routine;
   std::vector<JoinedColumn> columns;
   std::vector<Partial> partials;
   std::vector<FailureSite> failures;
@@ -130,7 +148,7 @@ using Reserve = void* (*)(Scratch*, std::int64_t slot, std::int64_t count, std::
 /// Returns zero, one more than the number of a failure site, or -1 when out of scratch memory.
 using HostKernel = std::int64_t (*)(std::int64_t* words, void* const* pointers, Scratch*, Reserve);
 
-/// In the order that they run. Only `block` is always there.
+/// In the order that they run. A routine has none, and all else has `block`.
 struct HostKernels {
   HostKernel pieces = nullptr;
   HostKernel block = nullptr;

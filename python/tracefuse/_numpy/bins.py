@@ -8,7 +8,7 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._errors import located, unsupported
-from tracefuse._numpy_functions import maps, ndim, ravel
+from tracefuse._numpy.mapping import maps
 from tracefuse._tracer import TypeTracer, first_tracer, is_single, to_handle, to_size
 
 
@@ -60,7 +60,8 @@ def bincount(x: object, /, weights: Any = None, minlength: Any = 0) -> TypeTrace
 
 
 @maps(np.searchsorted)
-def searchsorted(a: object, v: object, side: str = "left") -> TypeTracer:
+def searchsorted(a: object, v: object, side: str = "left", sorter: Any = None) -> TypeTracer:
+    a = a if sorter is None else np.take(first_tracer([a]), sorter)  # type: ignore[call-overload]
     if side not in ("left", "right"):
         raise ValueError(located("searchsorted", f"side is 'left' or 'right', not {side!r}"))
     member = first_tracer([a, v])
@@ -71,14 +72,3 @@ def searchsorted(a: object, v: object, side: str = "left") -> TypeTracer:
 def digitize(x: object, bins: object, right: Any = False) -> TypeTracer:
     member = first_tracer([x, bins])
     return member._wrap(_core.digitize(_handle(member, x), _handle(member, bins), bool(right)))
-
-
-@maps(np.take)
-def take(a: TypeTracer, indices: object, axis: Any = None) -> TypeTracer:
-    source: Any = ravel(a) if axis is None else a
-    before = np.lib.array_utils.normalize_axis_index(axis or 0, ndim(source))
-    positions = a._wrap(_handle(a, indices))
-    if positions._handle.dtype == "bool":
-        positions = a._wrap(_core.astype(positions._handle, "int64"))
-    result: TypeTracer = source[(*[slice(None)] * before, positions)]
-    return result

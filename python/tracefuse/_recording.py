@@ -1,0 +1,248 @@
+"""A trace in progress, and the concrete values that enter it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tracefuse import _core
+from tracefuse._arguments import behaviors_of, from_core, is_awkward, signature_of, to_core
+from tracefuse._awkward_layouts import Handles
+from tracefuse._behaviors import Behaviors
+from tracefuse._dense_tracer import DenseTracer
+from tracefuse._device_array import DeviceArray
+from tracefuse._dtypes import DTYPE_NAMES
+from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
+from tracefuse._shadows import Shadows
+from tracefuse._tracer import ACTIVE, Step, TypeTracer, tracers_in, wrap
+
+# A larger array is not copied into the graph, where each pass would copy it again.
+_LARGEST_TABLE = 4096
+_TO_PARTIAL = "; or let jit(partial=True) run this step eagerly"
+
+
+def is_holdable(value: Any) -> bool:
+    """Whether it is an array that a tracer can stand for."""
+    kind = type(value)
+    if kind is np.ndarray or kind is np.memmap:
+        return value.dtype in DTYPE_NAMES
+    return kind is DeviceArray or (not isinstance(value, TypeTracer) and is_awkward(value))
+
+
+def map_items(value: Any, change: Any) -> Any:
+    """Through tuples, lists, dicts and slices, which are kept where nothing in them changes."""
+    kind = type(value)
+    if kind is slice:
+        return slice(*map_items((value.start, value.stop, value.step), change))
+    if not (kind is dict or kind is list or issubclass(kind, tuple)):
+        return change(value)
+    before = list(value.values() if kind is dict else value)
+    items = [map_items(item, change) for item in before]
+    if all(new is old for new, old in zip(items, before, strict=True)):
+        return value
+    if kind is dict:
+        return dict(zip(value, items, strict=True))
+    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+class Recording:
+    """What is not compiled can run only on values that do not depend on the arguments' data."""
+
+    is_partial = False
+
+    def __init__(
+        self, names: Sequence[str], examples: Sequence[Any], *, is_closed: bool = False, embeds: bool = False
+    ) -> None:
+        """A closed graph has no inputs but its arguments. One that `embeds` has NumPy's other arrays as constants."""
+        self.is_closed = is_closed
+        self._embeds = embeds
+        self.examples = list(examples)
+        self.core = _core.Trace(
+            [(name, _as_input(each)) for name, each in zip(names, examples, strict=True)], user_line
+        )
+        self.behaviors = Behaviors(behaviors_of(examples))
+        # Each is a copy of a user's class, which may change before the next trace.
+        self.tracer_classes: dict[type, type[TypeTracer]] = {}
+        self.shadows = Shadows(self)
+        self.parameters = len(examples)
+        # The captured arrays whose contents the trace depends on.
+        self.frozen: dict[int, Any] = {}
+        self._captured: dict[int, TypeTracer] = {}
+
+    def made(self, tracer: TypeTracer) -> None:
+        """Called for each new tracer."""
+
+    def run(self, step: Step) -> Any:
+        token = ACTIVE.set(self)
+        try:
+            return step.traced(*step.args, **step.kwargs)
+        except UnsupportedError as refusal:
+            if not step.can_run_eagerly:
+                raise
+            operands = tracers_in((step.args, step.kwargs))
+            if not all(map(self.can_tell, operands)):
+                if not str(refusal).endswith(_TO_PARTIAL):
+                    refusal.args = (f"{refusal}{_TO_PARTIAL}",)
+                raise
+            forgive(refusal)
+            return self._fold(step, operands)
+        finally:
+            ACTIVE.reset(token)
+
+    def _fold(self, step: Step, operands: list[TypeTracer]) -> Any:
+        """Runs a step now, on copies, since none of its operands depends on the arguments' data."""
+        before = {id(each): self.concrete(each) for each in operands}
+        copies = {key: value.copy() if type(value) is np.ndarray else value for key, value in before.items()}
+        args, kwargs = map_items((step.args, step.kwargs), lambda item: copies.get(id(item), item))
+        result = self.eagerly(step.eager, args, kwargs)
+        arrays = {id(copies[id(each)]): each for each in operands if type(copies[id(each)]) is np.ndarray}
+        for each in arrays.values():
+            if copies[id(each)].tobytes() != before[id(each)].tobytes():
+                self.written(each).assign([], self.constant(copies[id(each)]))
+            # A later write through what the step gave would be lost.
+            copies[id(each)].flags.writeable = False
+
+        def hold(item: Any) -> Any:
+            if id(item) in arrays or not is_holdable(item):
+                return arrays.get(id(item), item)
+            is_view = type(item) is np.ndarray and any(
+                np.may_share_memory(item, copies[id(each)]) for each in arrays.values()
+            )
+            return np.broadcast_to(self.hold(item), item.shape) if is_view else self.hold(item)
+
+        return result if step.escapes else map_items(result, hold)
+
+    @staticmethod
+    def eagerly(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        token = ACTIVE.set(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            ACTIVE.reset(token)
+
+    def hold(self, value: Any) -> Any:
+        """A tracer of an array that the function has made from no argument."""
+        if type(value) is not np.ndarray and type(value) is not np.memmap:
+            if self.is_closed:
+                return value
+            tracer = wrap(self, self._add_input(value))
+        else:
+            tracer = DenseTracer(self, None)
+        tracer._held = value
+        return tracer
+
+    def capture(self, value: Any) -> Any:
+        """A tracer of an array that outlives the call."""
+        tracer = self.hold(value)
+        if isinstance(tracer, TypeTracer):
+            self._captured[id(tracer)] = tracer
+        return tracer
+
+    def lift(self, tracer: TypeTracer) -> _core.Tracer:
+        value = tracer._held
+        if id(tracer) not in self._captured:
+            tracer._node = self.constant(value)
+        elif self._embeds:
+            self.frozen[id(value)] = value
+            tracer._node = self.core.constant(value)
+        else:
+            tracer._node = self._add_input(value)
+        if not value.flags.writeable:
+            tracer._node = _core.broadcast_to(tracer._node, tracer._node.shape)
+        return tracer._node
+
+    def _add_input(self, value: Any) -> _core.Tracer:
+        """An array's sizes are constants, which each call checks."""
+        for behavior in behaviors_of([value]):
+            self.behaviors.add(behavior)
+        self.examples.append(value)
+        name = f"captured{len(self.examples) - self.parameters}"
+        if (
+            isinstance(value, np.ndarray)
+            and value.ndim > 0
+            and value.flags.c_contiguous
+            and value.size <= _LARGEST_TABLE
+        ):
+            return self.core.add_input(name, _core.Type(" * ".join([*map(str, value.shape), value.dtype.name])))
+        return self.core.add_input(name, _as_input(value))
+
+    def constant(self, array: Any) -> _core.Tracer:
+        if self._embeds or array.size <= _LARGEST_TABLE:
+            return self.core.constant(array)
+        handle = _core.reshape(self._add_input(array.copy()), [_core.Size(size) for size in array.shape])
+        return (
+            _core.dense.copy(handle)
+            if array.flags.c_contiguous
+            else _core.transpose(_core.dense.copy(_core.transpose(handle, None)), None)
+        )  # type: ignore[no-any-return]
+
+    def number(self, value: Any) -> _core.Tracer:
+        return self.core.constant(value)
+
+    def written(self, tracer: TypeTracer) -> _core.Tracer:
+        """The handle of a tracer that is about to be written."""
+        handle = tracer._handle
+        if self._embeds and any(
+            each._node and each._node.variable == handle.variable for each in self._captured.values()
+        ):
+            raise unsupported("writing a global or captured array, under trace or on a GPU,", "pass it as an argument")
+        return handle
+
+    def can_tell(self, tracer: TypeTracer) -> bool:
+        """Whether its value follows from constants, captured arrays and the example's sizes and scalars."""
+        if tracer._trace is not self:
+            return False
+        if self._is_as_held(tracer) or _core.has_example_value(tracer._handle):
+            return True
+        sources = tracer._handle.sources
+        return sources is not None and all(
+            position >= self.parameters and not is_awkward(self.examples[position]) for position in sources
+        )
+
+    @staticmethod
+    def _is_as_held(tracer: TypeTracer) -> bool:
+        is_changed = tracer._node is not None and (tracer._node.is_written or getattr(tracer, "_edits", None))
+        return tracer._held is not None and not is_changed
+
+    def concrete(self, tracer: TypeTracer) -> Any:
+        """The value of a tracer that `can_tell` allows. The trace is then valid only while it stays so."""
+        if self._is_as_held(tracer):
+            if id(tracer) in self._captured:
+                self.frozen[id(tracer._held)] = tracer._held
+            return tracer._held
+        handle = tracer._handle
+        if _core.has_example_value(handle):
+            value = _core.guarded_value(handle, "value")
+        else:
+            graph, positions = handle.graph_so_far()
+            examples = [self.examples[position] for position in positions]
+            self.frozen.update({id(each): each for each in examples})
+            arguments = [to_core(each, signature_of(each), "", None, Handles()) for each in examples]
+            outputs = _core.compile(graph, "reference", False, True, True).call(arguments, True) or []
+            value = from_core(outputs[0], functools.partial(self.behaviors.for_results, ()), Handles())
+        if handle.kind is not _core.Kind.numpy:
+            return value
+        array = np.asarray(value, handle.dtype)
+        return array[()] if tracer._is_scalar else array
+
+    def value_of(self, tracer: TypeTracer, purpose: str) -> Any:
+        """A Python number for a single one, and otherwise an array."""
+        if not self.can_tell(tracer):
+            return _core.guarded_value(tracer._handle, purpose)
+        value = self.concrete(tracer)
+        return value.item() if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 else value
+
+    def impure(self, what: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A call whose result would be the same on every later call of the program."""
+        raise UnsupportedError(
+            located(what, f"would be drawn once, while tracing; pass the numbers as an argument{_TO_PARTIAL}")
+        )
+
+
+def _as_input(example: Any) -> object:
+    if isinstance(example, _core.Type):
+        return example
+    return to_core(example, signature_of(example), "", frozenset(), Handles())

@@ -1,0 +1,185 @@
+"""Copies of the user's functions, classes and objects, in which captured arrays are tracers and NumPy is a proxy.
+
+NumPy's protocols miss `np.asarray(x)`, `np.zeros(x.shape)` and `table[x]`. Tracing copies catches these, and leaves the
+originals as they are for other threads. What the function changes in a copy is noted, and done to the original later.
+"""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import inspect
+import types
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from tracefuse import _edits, _proxies
+from tracefuse._user_code import attributes_of, is_plain_class, is_structure, is_users, set_attribute, with_attributes
+
+if TYPE_CHECKING:
+    from tracefuse._recording import Recording
+
+_ATOMS = frozenset({bool, int, float, complex, str, bytes, types.NoneType})
+_OF_THE_CLASS_ITSELF = frozenset({"__dict__", "__weakref__", "__slots__", "__abstractmethods__", "_abc_impl"})
+
+
+class _Globals(dict[str, Any]):
+    """Filled as names are read."""
+
+    def __init__(self, shadows: Shadows, real: dict[str, Any]) -> None:
+        super().__init__(
+            {
+                name: real[name]
+                for name in ("__name__", "__package__", "__file__", "__spec__", "__loader__")
+                if name in real
+            }
+        )
+        self["__builtins__"] = shadows.builtins
+        self._shadows, self._real = shadows, real
+        self.as_read = dict(self)
+
+    def __missing__(self, name: str) -> Any:
+        value = self._real[name]
+        if _proxies.is_intercepted(value, self._shadows.recording):
+            return _proxies.where_called(value, self._shadows.recording)
+        self[name] = self.as_read[name] = self._shadows.of(value)
+        return self[name]
+
+
+class Shadows:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        # By id. Both hold on to the object, so that its id is not used again.
+        self._made: dict[int, tuple[Any, Any]] = {}
+        self._originals: dict[int, Any] = {}
+        self._watched: list[tuple[Any, Any, dict[Any, Any]]] = []
+        self._globals: dict[int, _Globals] = {}
+
+    @functools.cached_property
+    def builtins(self) -> dict[str, Any]:
+        return vars(builtins) | _proxies.builtins_for(self)
+
+    def has(self, value: object) -> bool:
+        """Whether the traced code reached it only through a copy."""
+        return id(value) in self._made
+
+    def original(self, value: Any) -> Any:
+        return self._originals.get(id(value), value)
+
+    def is_copy(self, value: object) -> bool:
+        return id(value) in self._originals
+
+    def copies(self) -> Iterator[tuple[Any, Any]]:
+        return ((real, shadow) for real, shadow in self._made.values() if real is not shadow)
+
+    def changes(self) -> Iterator[_edits.Edit]:
+        for real, shadow, before in self._watched:
+            yield from _edits.between(real, before, shadow)
+        for each in self._globals.values():
+            yield from _edits.between(each._real, each.as_read, dict(each))
+
+    def of(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in _ATOMS or id(value) in self._originals:
+            return value
+        if id(value) in self._made:
+            return self._made[id(value)][1]
+        if kind is types.FunctionType:
+            return self._function(value) if is_users(value.__globals__.get("__name__")) else value
+        if kind in (list, dict, set, types.CellType) or is_structure(kind):
+            return self._container(value)
+        if isinstance(value, type):
+            return self._class(value) if is_plain_class(value) else value
+        made = self._immutable(value)
+        return value if made is None else self._note(value, made)
+
+    def entry(self, function: Any) -> Any:
+        """What is called in place of the traced function, which may be one of NumPy's own."""
+        is_proxied = _proxies.is_intercepted(function, self.recording)
+        return _proxies.Intercepted(function, self.recording) if is_proxied else self.of(function)
+
+    def globals_of(self, real: dict[str, Any]) -> _Globals:
+        if id(real) not in self._globals:
+            self._globals[id(real)] = _Globals(self, real)
+        return self._globals[id(real)]
+
+    def _note(self, real: Any, shadow: Any) -> Any:
+        self._made[id(real)] = real, shadow
+        if shadow is not real:
+            self._originals[id(shadow)] = real
+        return shadow
+
+    def _immutable(self, value: Any) -> Any:
+        """None for what is not followed."""
+        kind = type(value)
+        if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+            items = [self.of(item) for item in value]
+            if all(new is old for new, old in zip(items, value, strict=True)):
+                return value
+            return tuple(items) if kind is tuple else kind._make(items)
+        if kind is types.MethodType and is_structure(type(value.__self__)):
+            return types.MethodType(self.of(value.__func__), self.of(value.__self__))
+        if kind is functools.partial:
+            return functools.partial(self.of(value.func), *self.of(value.args), **self.of(value.keywords))
+        if kind is staticmethod or kind is classmethod:
+            return kind(self.of(value.__func__))
+        if kind is property:
+            return property(self.of(value.fget), self.of(value.fset), self.of(value.fdel))
+        return _proxies.stand_in(value, self)
+
+    def _container(self, real: Any) -> Any:
+        kind = type(real)
+        shadow = self._note(real, with_attributes(self.of(kind), {}) if is_structure(kind) else kind())
+        if kind is list:
+            shadow.extend(map(self.of, real))
+        elif kind is set:
+            shadow.update(real)
+        elif kind is dict:
+            shadow.update({key: self.of(item) for key, item in real.items()})
+        elif kind is types.CellType:
+            for item in _edits.state_of(real).values():
+                shadow.cell_contents = self.of(item)
+        else:
+            for name, item in attributes_of(real).items():
+                set_attribute(shadow, name, self.of(item))
+        self._watched.append((real, shadow, _edits.state_of(shadow)))
+        return shadow
+
+    def _function(self, real: types.FunctionType) -> types.FunctionType:
+        if isinstance(real.__globals__, _Globals):
+            return real
+        names = self.globals_of(real.__globals__)
+        cells = tuple(map(self.of, real.__closure__ or ()))
+        # A cell may have led back to the function.
+        if id(real) in self._made:
+            return self._made[id(real)][1]  # type: ignore[no-any-return]
+        shadow: types.FunctionType = self._note(
+            real, types.FunctionType(real.__code__, names, real.__name__, None, cells or None)
+        )
+        shadow.__defaults__, shadow.__kwdefaults__ = self.of(real.__defaults__), self.of(real.__kwdefaults__)
+        shadow.__qualname__, shadow.__dict__ = real.__qualname__, real.__dict__
+        # The body of a class reads globals without asking for missing ones.
+        for name in _names_in_class_bodies(real.__code__) & real.__globals__.keys() - names.keys():
+            names[name] = names.as_read[name] = self.of(real.__globals__[name])
+        return shadow
+
+    def _class(self, real: type) -> type:
+        bases = tuple(map(self.of, real.__bases__))
+        if id(real) in self._made:
+            return self._made[id(real)][1]  # type: ignore[no-any-return]
+        first = {name: vars(real)[name] for name in ("__module__", "__orig_bases__", "__doc__") if name in vars(real)}
+        shadow: type = self._note(real, type(real)(real.__name__, bases, first | {"__qualname__": real.__qualname__}))
+        for name, member in vars(real).items():
+            if (
+                name not in _OF_THE_CLASS_ITSELF
+                and name not in first
+                and type(member) is not types.MemberDescriptorType
+            ):
+                setattr(shadow, name, member if name.startswith(("__dataclass", "__annotations")) else self.of(member))
+        self._watched.append((real, shadow, _edits.state_of(shadow)))
+        return shadow
+
+
+def _names_in_class_bodies(code: types.CodeType) -> set[str]:
+    names = set() if code.co_flags & inspect.CO_OPTIMIZED else set(code.co_names)
+    return names.union(*(_names_in_class_bodies(each) for each in code.co_consts if isinstance(each, types.CodeType)))

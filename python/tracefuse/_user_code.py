@@ -1,0 +1,82 @@
+"""Which modules, functions and classes are the user's own, and so are followed while tracing."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import functools
+import sys
+import types
+import typing
+from typing import Any
+
+from tracefuse._errors import is_library
+
+# Installed packages count once they have a function under jit.
+_packages: set[str] = set()
+_PLAIN_BASES = (object, abc.ABC, typing.Generic)
+_ARRAY_PROTOCOLS = ("__array__", "__array_ufunc__", "__array_function__", "__dlpack__", "__cuda_array_interface__")
+
+
+def is_standard(module: object) -> bool:
+    return str(module).partition(".")[0] in sys.stdlib_module_names
+
+
+def adopt_package_of(function: object) -> None:
+    module = getattr(function, "__module__", None)
+    if not is_users(module) and not is_library(module) and not is_standard(module):
+        _packages.add(str(module).partition(".")[0])
+        is_plain_class.cache_clear()
+        is_structure.cache_clear()
+
+
+def is_users(module: object) -> bool:
+    if is_library(module) or is_standard(module):
+        return False
+    file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
+    return str(module).partition(".")[0] in _packages or not ("site-packages" in file or "dist-packages" in file)
+
+
+@functools.lru_cache(4096)
+def is_plain_class(kind: type) -> bool:
+    """Whether it is the user's, and can be made again with no effect elsewhere."""
+    own = [each for each in kind.__mro__ if each not in _PLAIN_BASES]
+    return (
+        bool(own)
+        and type(kind) in (type, abc.ABCMeta)
+        and all(is_users(each.__module__) and "__init_subclass__" not in vars(each) for each in own)
+        and not hasattr(kind, "__del__")
+    )
+
+
+@functools.lru_cache(4096)
+def is_structure(kind: type) -> bool:
+    """Whether its instances are taken apart into their attributes."""
+    if any(hasattr(kind, name) for name in _ARRAY_PROTOCOLS):
+        return False
+    return kind is types.SimpleNamespace or dataclasses.is_dataclass(kind) or is_plain_class(kind)
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    slots = {
+        name: getattr(value, name)
+        for each in type(value).__mro__
+        for name, member in vars(each).items()
+        if isinstance(member, types.MemberDescriptorType) and not name.startswith("__") and hasattr(value, name)
+    }
+    return slots | getattr(value, "__dict__", {})
+
+
+def set_attribute(owner: Any, name: str, value: object) -> None:
+    """As it is stored: past properties, and past a frozen dataclass's refusal."""
+    if isinstance(getattr(type(owner), name, None), types.MemberDescriptorType):
+        object.__setattr__(owner, name, value)
+    else:
+        vars(owner)[name] = value
+
+
+def with_attributes(kind: type, attributes: dict[str, Any]) -> Any:
+    made = types.SimpleNamespace() if kind is types.SimpleNamespace else object.__new__(kind)
+    for name, value in attributes.items():
+        set_attribute(made, name, value)
+    return made

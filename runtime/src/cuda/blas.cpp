@@ -1,0 +1,76 @@
+// cuBLAS, loaded at run time. It takes column-major matrices, so it is asked for the transposed product.
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <map>
+#include <optional>
+
+#include "matmul.h"
+#include "tracefuse/ir/errors.h"
+#include "tracefuse/runtime/cuda_libraries.h"
+
+namespace tracefuse::detail {
+namespace {
+
+constexpr int success = 0;
+constexpr int allocation_failed = 3;
+constexpr int missing = -1;
+
+template <class... Parameters>
+int call(const char* name, Parameters... arguments) {
+  static void* const library = open_cuda_library("cublas", "cublas");
+  void* function = library != nullptr ? dlsym(library, name) : nullptr;
+  return function != nullptr ? reinterpret_cast<int (*)(Parameters...)>(function)(arguments...) : missing;
+}
+
+/// Null where cuBLAS does not start. Each thread has its own, as NVIDIA advises; they last as long as the process.
+void* handle_of(Gpu& gpu) {
+  thread_local std::map<Gpu*, void*> handles;
+  const auto [entry, is_new] = handles.try_emplace(&gpu);
+  void*& handle = entry->second;
+  if (is_new && (call("cublasCreate_v2", &handle) != success || call("cublasSetStream_v2", handle, gpu.stream()) != success))
+    handle = nullptr;
+  return handle;
+}
+
+struct Operand {
+  int is_transposed;
+  std::int64_t leading;
+};
+
+std::optional<Operand> as_operand(const StridedMatrices& stack, std::int64_t rows, std::int64_t columns) {
+  if (stack.matrix_stride < 0) return std::nullopt;
+  if (stack.column_stride == 1 && stack.row_stride >= columns) return Operand{0, stack.row_stride};
+  if (stack.row_stride == 1 && stack.column_stride >= rows) return Operand{1, stack.column_stride};
+  return std::nullopt;
+}
+
+template <class T>
+int multiply(const char* name, void* handle, const ProductLaunch& launch, Operand left, Operand right) {
+  const T one = 1;
+  const T zero = 0;
+  return call(name, handle, right.is_transposed, left.is_transposed, launch.columns, launch.rows, launch.depth, &one,
+              launch.right.data, right.leading, launch.right.matrix_stride, launch.left.data, left.leading,
+              launch.left.matrix_stride, &zero, launch.product, launch.columns, launch.rows * launch.columns,
+              launch.matrices);
+}
+
+}  // namespace
+
+bool multiply_with_blas(Gpu& gpu, DType dtype, const ProductLaunch& launch) {
+  const auto left = as_operand(launch.left, launch.rows, launch.depth);
+  const auto right = as_operand(launch.right, launch.depth, launch.columns);
+  int status = missing;
+  return left && right && gpu.launch_by_library([&] {
+    if (void* handle = handle_of(gpu)) {
+      status = dtype == DType::float32 ? multiply<float>("cublasSgemmStridedBatched_64", handle, launch, *left, *right)
+                                       : multiply<double>("cublasDgemmStridedBatched_64", handle, launch, *left, *right);
+    }
+    if (status == allocation_failed) throw MemoryError("cuBLAS is out of memory");
+    if (status > success) throw DeviceError(fmt::format("cuBLAS failed to multiply matrices, with status {}", status));
+    return status == success;
+  });
+}
+
+}  // namespace tracefuse::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tracefuse/runtime/pipeline.h"
+
+// The buffers around one pipeline, on any device.
+namespace tracefuse::detail {
+
+/// Gives each of the plan's results its memory.
+void allocate_results(const Module& module, const PipelinePlan& plan, Device device, Frame& frame);
+/// An operand of a routine, or the base of an overwrite, viewed where it is.
+Buffer operand_buffer(const Module& module, NodeId operand, const std::set<NodeId>& views, const Frame& frame);
+void release_buffers(const PipelinePlan& plan, Frame& frame);
+
+}  // namespace tracefuse::detail
