@@ -29,7 +29,7 @@ from compare import CANNOT, check
 import tracefuse
 
 RAGGED = ragged.WORKLOADS
-WORKLOADS = {name: entry for name, entry in dense.WORKLOADS.items() if name != "two_layers"} | RAGGED
+WORKLOADS = dense.WORKLOADS | RAGGED
 MEMORY_BOUND = {*dense.WORKLOADS, "list_softmax"} - {"black_scholes", "haversine", "nearest_centre"}
 # Enough to hide the latency of the first launch and of the wait.
 CALLS_PER_BATCH = 20

@@ -40,7 +40,8 @@ Value* Arithmetic::apply(Op op, DType dtype, std::span<Value* const> operands, V
   if (op == Op::copy) return operands[0];
   if (op == Op::reinterpret)
     return ir_.CreateBitCast(operands[0], operands[0]->getType()->getWithNewType(type(reinterpreted_dtype(dtype))));
-  if (op == Op::fma) return ir_.CreateIntrinsic(operands[0]->getType(), intrinsic::fma, {operands[0], operands[1], operands[2]});
+  if (op == Op::fma)
+    return ir_.CreateIntrinsic(operands[0]->getType(), intrinsic::fma, {operands[0], operands[1], operands[2]});
   if (!is_float(dtype)) return on_integers(op, is_signed(dtype), operands.front(), operands.back());
   return has(op, property::libm) ? call_math(op, operands, active) : on_floats(op, operands.front(), operands.back());
 }

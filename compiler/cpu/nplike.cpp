@@ -23,7 +23,8 @@ class Kernels {
       return code_.emplace_back(cached_kernel(kernel, target)).entry;
     };
     for (const LoweredPipeline& pipeline : lowered.pipelines) {
-      entries_.push_back({pipeline.pieces ? entry(*pipeline.pieces) : nullptr, pipeline.plan.routine ? nullptr : entry(pipeline.block),
+      entries_.push_back({pipeline.pieces ? entry(*pipeline.pieces) : nullptr,
+                          pipeline.plan.routine ? nullptr : entry(pipeline.block),
                           pipeline.merge ? entry(*pipeline.merge) : nullptr});
     }
   }

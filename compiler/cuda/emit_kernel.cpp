@@ -107,7 +107,8 @@ class Emitter {
       case Code::word:
         define(self, instruction.number < first_parameter_
                          ? fmt::format("words[{}]", instruction.number)
-                         : fmt::format("by_value<{}>(values[{}])", to_string(instruction.dtype), instruction.number - first_parameter_));
+                         : fmt::format("by_value<{}>(values[{}])", to_string(instruction.dtype),
+                                       instruction.number - first_parameter_));
         break;
       case Code::report: line("words[{}] = v{};", instruction.number, operands[0]); break;
       case Code::lane: define(self, "lane(i)"); break;
@@ -179,8 +180,9 @@ class Emitter {
   // The order of integer additions makes no difference, so they need no turns.
   void combine(const Instruction& access) {
     const std::vector<Value>& operands = access.operands;
-    const std::string arguments = fmt::format("m{} + v{}, {}, as<{}>({}), {}", access.number, operands[0], lanes(operands[1]), stored_type(access.dtype),
-                                              lanes(operands[2]), on_and(operands[3]));
+    const std::string arguments =
+        fmt::format("m{} + v{}, {}, as<{}>({}), {}", access.number, operands[0], lanes(operands[1]),
+                    stored_type(access.dtype), lanes(operands[2]), on_and(operands[3]));
     if (access.op == Op::add && is_integer(access.dtype)) line("add_at({});", arguments);
     else line("combine_at({}, {});", arguments, lambda(access.op, access.dtype));
   }

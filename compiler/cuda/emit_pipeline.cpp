@@ -70,7 +70,8 @@ std::string join_columns(const Module& module, const PipelinePlan& plan, const s
         "    join<{self}, {type}>(({type}*)values[{to}] + {lead} + start{span} * values[{width}] * {parts},\n"
         "         ({type}*)(scratch + values[{from}]) + {lead}, count{span} * values[{width}] * {parts}, {shift});\n",
         fmt::arg("self", self), fmt::arg("type", stored_type(type.dtype)), fmt::arg("to", address),
-        fmt::arg("parts", is_complex(type.dtype) ? 2 : 1), fmt::arg("width", address + 1), fmt::arg("lead", type.is_axis() ? 1 : 0), fmt::arg("span", column.span),
+        fmt::arg("parts", is_complex(type.dtype) ? 2 : 1), fmt::arg("width", address + 1),
+        fmt::arg("lead", type.is_axis() ? 1 : 0), fmt::arg("span", column.span),
         fmt::arg("from", arguments.slots + column.slot),
         fmt::arg("shift", column.rebase ? fmt::format("start{}", *column.rebase) : "0"));
     address += 2;

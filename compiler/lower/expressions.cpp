@@ -285,7 +285,8 @@ Index Expressions::source_index(const Node& node, const Index& index) {
   if (node.op == Op::restride) {
     Index sums(from.size());
     for (std::size_t axis = 0; axis < from.size(); ++axis) {
-      for (std::size_t own = 0; own < index.size(); ++own) sums[axis] = sums[axis] + index[own] * node.weight(axis, own);
+      for (std::size_t own = 0; own < index.size(); ++own)
+        sums[axis] = sums[axis] + index[own] * node.weight(axis, own);
     }
     return sums;
   }

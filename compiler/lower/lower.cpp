@@ -45,7 +45,8 @@ void plan_method(const Module& module, const Schedule& schedule, const Pipeline&
   const NodeId root = pipeline.stages[0].roots[0];
   if (pipeline.method == Method::overwrite) {
     const NodeId base = schedule.viewed_buffer(module, module[root].operands[0]);
-    plan.overwrite = {root, base, std::ranges::count(pipeline.released, base) > 0 && !schedule.reads_own_base.contains(root)};
+    plan.overwrite = {root, base,
+                      std::ranges::count(pipeline.released, base) > 0 && !schedule.reads_own_base.contains(root)};
   } else if (pipeline.method == Method::routine) {
     plan.routine = {root};
     for (NodeId operand : module[root].operands) {

@@ -26,7 +26,8 @@ void make_argument(LoweredPipeline& pipeline, std::size_t position) {
   std::int64_t word = 0;
   std::exchange(instruction.literal, {}).store(&word);
   instruction.code = loop::Code::word;
-  instruction.number = range_word(static_cast<int>(pipeline.plan.spans.size())) + static_cast<int>(pipeline.plan.parameters.size());
+  instruction.number =
+      range_word(static_cast<int>(pipeline.plan.spans.size())) + static_cast<int>(pipeline.plan.parameters.size());
   pipeline.plan.parameters.push_back({word});
 }
 

@@ -152,7 +152,8 @@ class Fuser {
     analyse(sources, stage);
     for (int number = std::max(sources.earliest_pipeline, count - farthest_pipeline); number < count; ++number) {
       const Pipeline& pipeline = schedule_.pipelines[number];
-      const bool has_room = pipeline.method == Method::fused && pipeline.stages.size() < most_stages && pipeline.size < most_nodes;
+      const bool has_room =
+          pipeline.method == Method::fused && pipeline.stages.size() < most_stages && pipeline.size < most_nodes;
       if (has_room && try_pipeline(stage, number, partitions_[number])) return;
     }
     Partition outermost = own;

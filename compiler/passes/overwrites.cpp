@@ -69,10 +69,12 @@ bool Overwrites::reads_elsewhere(NodeId update, std::size_t operand) const {
   const auto is_window = [&](NodeId id) {
     const Node& node = module_[id];
     if (id == own.operands[0]) return covers_base(module_, own);
-    return node.op == Op::slice && node.operands[0] == own.operands[0] && node.sizes == own.sizes && node.integers == own.integers;
+    return node.op == Op::slice && node.operands[0] == own.operands[0] && node.sizes == own.sizes &&
+           node.integers == own.integers;
   };
   std::set<std::pair<NodeId, bool>> seen;
-  for (std::vector<std::pair<NodeId, bool>> pending{{own.operands[operand], own.operands.size() == 2}}; !pending.empty();) {
+  for (std::vector<std::pair<NodeId, bool>> pending{{own.operands[operand], own.operands.size() == 2}};
+       !pending.empty();) {
     const auto [id, is_in_step] = pending.back();
     pending.pop_back();
     if (!seen.emplace(id, is_in_step).second || (is_in_step && is_window(id))) continue;

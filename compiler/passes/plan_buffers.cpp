@@ -64,7 +64,9 @@ void plan_buffers(const Region& region, Schedule& schedule) {
   }
   for (Pipeline& pipeline : schedule.pipelines) assign_slots(pipeline, schedule, last);
   // A region whose lists turn out too long starts again, and needs its operands as they were.
-  const auto may_overload = [&](NodeId id) { return has(module[id].op, property::makes_size) && module[id].op != Op::filter; };
+  const auto may_overload = [&](NodeId id) {
+    return has(module[id].op, property::makes_size) && module[id].op != Op::filter;
+  };
   if (schedule.machine.follows_lists && std::ranges::any_of(schedule.roots, may_overload)) return;
   for (const NodeId id : region.last_uses) {
     const auto read = last.find(id);

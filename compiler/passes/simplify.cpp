@@ -132,7 +132,9 @@ class Simplifier {
   Replacement small_product() {
     const Shape left = operand(0).type.shape;
     const Shape right = operand(1).type.shape;
-    const auto is_small = [](const Size& size) { return size.constant() && size.constant_term() <= smallest_library_side; };
+    const auto is_small = [](const Size& size) {
+      return size.constant() && size.constant_term() <= smallest_library_side;
+    };
     const Size& rows = left.end()[-2];
     const bool has_vector = rows == 1 || right.back() == 1;
     if (!has_vector && (!is_small(left.back()) || (!is_small(rows) && !is_small(right.back())))) return std::nullopt;

@@ -154,7 +154,8 @@ class Chooser {
   [[nodiscard]] bool is_routine(const Node& node) const {
     if (node.op != Op::sort_lists) return node.op == Op::matmul;
     const Node& axis = module_[node.operands[0]];
-    return !schedule_.machine.is_grid && axis.op == Op::regular && item_size(module_.type(node.operands[1]).dtype) >= 4 &&
+    return !schedule_.machine.is_grid && axis.op == Op::regular &&
+           item_size(module_.type(node.operands[1]).dtype) >= 4 &&
            axis.sizes[0].constant().value_or(longest_counted_row + 1) > longest_counted_row;
   }
 
@@ -167,8 +168,9 @@ class Chooser {
       const auto has_buffer = [&](NodeId each) { return is_root_[each] || schedule_.is_stored[each]; };
       while (!has_buffer(operand) && has(module_[operand].op, property::view)) {
         const NodeId source = module_[operand].operands[0];
-        const bool is_packed = module_[source].op == Op::input ? region_.layouts.at(source).is_packed()
-                                                               : has_buffer(source) || !has(module_[source].op, property::view);
+        const bool is_packed = module_[source].op == Op::input
+                                   ? region_.layouts.at(source).is_packed()
+                                   : has_buffer(source) || !has(module_[source].op, property::view);
         if ((module_[operand].op == Op::reshape && !is_packed) || module_.type(source).shape.empty()) break;
         operand = source;
       }
@@ -255,8 +257,9 @@ class Chooser {
       if (position == 0 && node.op == Op::reduce_lists && !schedule_.counts_by_running[id])
         own.known_rows = node.operands[1];
       demand_[operand].add(own);
-      const bool is_read_by_item =
-          (node.op == Op::search && position == 0) || (node.op == Op::sort_lists && schedule_.loops_over_lists[id]) || node.op == Op::scan_lists;
+      const bool is_read_by_item = (node.op == Op::search && position == 0) ||
+                                   (node.op == Op::sort_lists && schedule_.loops_over_lists[id]) ||
+                                   node.op == Op::scan_lists;
       if (is_read_by_item && !schedule_.is_stored[operand]) is_root_[operand] = true;
     }
   }

@@ -57,7 +57,8 @@ bool covers_base(const Module& module, const Node& update) {
 }
 
 bool can_be_formula(const Module& module, const Node& update) {
-  return std::ranges::all_of(update.integers, [](std::int64_t step) { return step == 1; }) && !covers_base(module, update);
+  return std::ranges::all_of(update.integers, [](std::int64_t step) { return step == 1; }) &&
+         !covers_base(module, update);
 }
 
 std::optional<int> ordered_axis(const Module& module, const Node& update) {
@@ -77,10 +78,12 @@ Module own_buffers(const Module& module, const std::set<std::size_t>& writable) 
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const NodeId operand = node.operands[position];
       const NodeId source = before_reshapes(result, operand);
-      const bool is_passed_on = has(node.op, property::control) && (result[operand].op == Op::input || result[operand].is_table());
+      const bool is_passed_on =
+          has(node.op, property::control) && (result[operand].op == Op::input || result[operand].is_table());
       const bool is_overwritten = node.op == Op::update && position == 0 && result[source].op == Op::input &&
                                   !owned.contains(source) && !can_be_formula(result, node);
-      if (is_passed_on || is_overwritten) changed.operands[position] = rewriter.add({.op = Op::copy, .operands = {operand}});
+      if (is_passed_on || is_overwritten)
+        changed.operands[position] = rewriter.add({.op = Op::copy, .operands = {operand}});
     }
     return changed.operands == node.operands ? std::nullopt : std::optional(rewriter.add(std::move(changed)));
   };

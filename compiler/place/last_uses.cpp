@@ -55,11 +55,13 @@ void find_last_uses(Placement& placement, const std::set<std::size_t>& writable)
 
   std::vector<Copies> live_before(count + 1);
   for (const Port& port : module.outputs) {
-    for (const NodeId part : port.parts) live_before[count].emplace(returned_node(module, port, part), port.type.device());
+    for (const NodeId part : port.parts)
+      live_before[count].emplace(returned_node(module, port, part), port.type.device());
   }
   const auto live_after = [&](std::size_t position) {
     Copies live;
-    for (const std::size_t next : effects[position].successors) live.insert(live_before[next].begin(), live_before[next].end());
+    for (const std::size_t next : effects[position].successors)
+      live.insert(live_before[next].begin(), live_before[next].end());
     return live;
   };
   for (bool has_changed = true; std::exchange(has_changed, false);) {
@@ -83,7 +85,8 @@ void find_last_uses(Placement& placement, const std::set<std::size_t>& writable)
     for (const Copy& copy : touched) {
       if (live.contains(copy) || is_borrowed(copy.first)) continue;
       placement.released[position].push_back(copy);
-      if (auto* placed = std::get_if<PlacedRegion>(&placement.steps[position])) placed->region.last_uses.insert(copy.first);
+      if (auto* placed = std::get_if<PlacedRegion>(&placement.steps[position]))
+        placed->region.last_uses.insert(copy.first);
     }
   }
 }

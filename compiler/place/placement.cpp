@@ -71,8 +71,8 @@ class Placer {
       if (source[id].op != Op::input) devices[id] = prevailing_device(devices, source[id].operands);
       if (source[id].op == Op::carried && live[id]) devices[id] = loop_devices.at(source[id].integers[0]);
       if (source[id].op == Op::loop) devices[id] = devices[source[id].operands[1]];
-      const bool can_float =
-          only_rearranges(source[id].op) || (!devices[id] && !has(source[id].op, property::makes_size | property::control));
+      const bool can_float = only_rearranges(source[id].op) ||
+                             (!devices[id] && !has(source[id].op, property::makes_size | property::control));
       if (source[id].op == Op::input || can_float || !live[id]) continue;
       const Device wanted = devices[id].value_or(source.outputs.at(0).type.device());
       const Choice choice = candidates_.choose(*module_, mapped[id], wanted, reason_of(source[id], devices));
@@ -199,7 +199,8 @@ class Placer {
     const std::vector<NodeId>& operands = (*module_)[id].operands;
     const std::size_t count = operands.size() / 2;
     const int outer = scopes_.of_node[id];
-    const int inner = static_cast<int>(std::ranges::find(scopes_.all.begin() + 1, scopes_.all.end(), id, &Scope::owner) - scopes_.all.begin());
+    const int inner = static_cast<int>(
+        std::ranges::find(scopes_.all.begin() + 1, scopes_.all.end(), id, &Scope::owner) - scopes_.all.begin());
     const auto add_jump = [&, owner = id, on = device](int scope, Jump jump) {
       jump.device = on;
       slots_.push_back({{}, scope, PlacedJump{std::move(jump), owner}});
@@ -282,7 +283,8 @@ class Placer {
         if (slots_[number].jump) continue;
         PlacedRegion& placed = regions[number];
         if (placed.choices.empty())
-          placed = {slots_[number].site, {.module = module_, .device = copy.second, .escapes = std::vector<bool>(module_->size())}};
+          placed = {slots_[number].site,
+                    {.module = module_, .device = copy.second, .escapes = std::vector<bool>(module_->size())}};
         placed.region.nodes.push_back(copy.first);
         placed.region.escapes[copy.first] = instance.is_exported;
         placed.choices.emplace(copy.first, instance.choice);
@@ -305,7 +307,8 @@ class Placer {
     for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
       for (const NodeId id : regions[slot].region.nodes) {
         for (const NodeId operand : (*module_)[id].operands) {
-          if ((*module_)[operand].op != Op::input || inputs[operand]) fetch({operand, regions[slot].site.device}, id, slot);
+          if ((*module_)[operand].op != Op::input || inputs[operand])
+            fetch({operand, regions[slot].site.device}, id, slot);
         }
       }
       if (!slots_[slot].jump) continue;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <string>
 #include <set>
+#include <string>
 #include <variant>
 #include <vector>
 

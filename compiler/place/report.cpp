@@ -68,9 +68,11 @@ std::string explain(const Module& module, const PlacedJump& placed) {
   const bool is_loop = owner.op == Op::loop;
   std::string text = is_loop ? "after the loop" : "at the end of an arm";
   if (placed.jump.condition && placed.jump.jumps_if) text = fmt::format("again while %{}", *placed.jump.condition);
-  else if (placed.jump.condition) text = fmt::format("{} if %{}", is_loop ? "enter" : "the first arm", *placed.jump.condition);
+  else if (placed.jump.condition)
+    text = fmt::format("{} if %{}", is_loop ? "enter" : "the first arm", *placed.jump.condition);
   for (const auto& [from, to] : placed.jump.moves) text += fmt::format(", %{} = %{}", to, from);
-  return fmt::format("%{}: {}", placed.owner, located(owner, fmt::format("{} on {}: {}", info(owner.op).name, placed.jump.device.str(), text)));
+  return fmt::format("%{}: {}", placed.owner,
+                     located(owner, fmt::format("{} on {}: {}", info(owner.op).name, placed.jump.device.str(), text)));
 }
 
 std::string explain(const Module& module, const PlacedTransfer& placed) {

@@ -133,7 +133,8 @@ std::string Variant::explain() const {
   for (std::size_t i = 0; i < executables_.size(); ++i) {
     const auto& step = placement_.steps[i];
     if (executables_[i]) text += detail::explain(std::get<PlacedRegion>(step)) + executables_[i]->explain();
-    else if (const auto* moved = std::get_if<PlacedTransfer>(&step)) text += detail::explain(*placement_.module, *moved) + "\n";
+    else if (const auto* moved = std::get_if<PlacedTransfer>(&step))
+      text += detail::explain(*placement_.module, *moved) + "\n";
     else text += detail::explain(*placement_.module, std::get<PlacedJump>(step)) + "\n";
   }
   return text;

@@ -22,7 +22,8 @@ std::pair<TypeTracer, TypeTracer> neighbours(const TypeTracer& x, int axis) {
 /// Second-order differences of `count` runs of three items from `first` on, at the first, middle or last of each.
 class ThreePoints {
  public:
-  ThreePoints(TypeTracer values, int axis, TypeTracer spacing) : values_(std::move(values)), axis_(axis), spacing_(std::move(spacing)) {}
+  ThreePoints(TypeTracer values, int axis, TypeTracer spacing)
+      : values_(std::move(values)), axis_(axis), spacing_(std::move(spacing)) {}
 
   [[nodiscard]] TypeTracer slope(const Size& first, const Size& count, int at) const {
     const auto item = [&](int which) { return slab(values_, axis_, first + which, count); };
@@ -33,7 +34,8 @@ class ThreePoints {
     }
     const TypeTracer a = slab(spacing_, axis_, first, count);
     const TypeTracer b = slab(spacing_, axis_, first + 1, count);
-    if (at == 0) return -(2 * a + b) / (a * (a + b)) * item(0) + (a + b) / (a * b) * item(1) - a / (b * (a + b)) * item(2);
+    if (at == 0)
+      return -(2 * a + b) / (a * (a + b)) * item(0) + (a + b) / (a * b) * item(1) - a / (b * (a + b)) * item(2);
     if (at == 1) return -b / (a * (a + b)) * item(0) + (b - a) / (a * b) * item(1) + a / (b * (a + b)) * item(2);
     return b / (a * (a + b)) * item(0) - (a + b) / (a * b) * item(1) + (2 * b + a) / (b * (a + b)) * item(2);
   }
@@ -75,7 +77,8 @@ TypeTracer convolution(const Call& call, TypeTracer signal, TypeTracer filter, O
   Size count = length + width - 1;
   if (mode == Overlap::valid) std::tie(first, count) = std::pair(shorter - 1, longer - shorter + 1);
   if (mode == Overlap::same) {
-    if (leans_right && !can_tell) call.fail(ErrorKind::unsupported, "with mode 'same' needs to know which operand is longer");
+    if (leans_right && !can_tell)
+      call.fail(ErrorKind::unsupported, "with mode 'same' needs to know which operand is longer");
     const bool is_late = leans_right && guarded_value(is_swapped).as<bool>();
     std::tie(first, count) = std::pair(Size::floor_divide(is_late ? shorter : shorter - 1, 2), longer);
   }
@@ -114,14 +117,16 @@ TypeTracer gradient(const Operand& x, int axis, const Operand& spacing, int edge
   require_at_least(call, length, edge_order + 1, "the axis is too short for a gradient of this order");
   TypeTracer distances = call.result(call.read(spacing));
   if (distances.ndim() > 0) {
-    distances = conformed(call, astype(distances, inexact_or_float64(distances.dtype())), {length}, "the coordinates do not fit");
+    distances = conformed(call, astype(distances, inexact_or_float64(distances.dtype())), {length},
+                          "the coordinates do not fit");
     distances = along(diff(distances), axis, values.ndim());
   }
   const ThreePoints points(values, axis, distances);
   const TypeTracer slopes = zeros(values, values.shape(), values.dtype());
   assign(slab(slopes, axis, 1, length - 2), points.slope(0, length - 2, 1));
   assign(slab(slopes, axis, 0, 1), edge_order == 1 ? points.first_order(0) : points.slope(0, 1, 0));
-  assign(slab(slopes, axis, length - 1, 1), edge_order == 1 ? points.first_order(length - 2) : points.slope(length - 3, 1, 2));
+  assign(slab(slopes, axis, length - 1, 1),
+         edge_order == 1 ? points.first_order(length - 2) : points.slope(length - 3, 1, 2));
   return call.result(slopes);
 }
 
@@ -143,8 +148,11 @@ TypeTracer interp(const Operand& x, const Operand& known_x, const Operand& known
   const TypeTracer wanted = astype(call.array(x), DType::float64);
   const TypeTracer xs = astype(vector_of(call, known_x), DType::float64);
   const DType dtype = promote(call.array(known_y).dtype(), DType::float64);
-  const TypeTracer ys = conformed(call, astype(call.array(known_y), dtype), xs.shape(), "the known points and values differ in number");
-  const auto or_end = [&](const std::optional<Operand>& given, int end) { return astype(given ? call.array(*given) : ys[Size(end)], dtype); };
+  const TypeTracer ys =
+      conformed(call, astype(call.array(known_y), dtype), xs.shape(), "the known points and values differ in number");
+  const auto or_end = [&](const std::optional<Operand>& given, int end) {
+    return astype(given ? call.array(*given) : ys[Size(end)], dtype);
+  };
   if (is_complex(dtype)) {
     const auto part = [&](auto of) { return interp(wanted, xs, of(ys), of(or_end(left, 0)), of(or_end(right, -1))); };
     return call.result(complex(part(real), part(imag)));
@@ -181,7 +189,8 @@ TypeTracer correlate(const Operand& a, const Operand& v, Overlap mode) {
   const Call call("correlate", {a, v});
   const DType dtype = result_dtype(call, {call.array(a), call.array(v)});
   const TypeTracer reversed = flip(astype(vector_of(call, v), dtype), 0);
-  return convolution(call, astype(vector_of(call, a), dtype), is_complex(dtype) ? conjugate(reversed) : reversed, mode, true);
+  return convolution(call, astype(vector_of(call, a), dtype), is_complex(dtype) ? conjugate(reversed) : reversed, mode,
+                     true);
 }
 
 }  // namespace tracefuse

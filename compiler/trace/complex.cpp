@@ -46,7 +46,8 @@ std::optional<Expr> arithmetic(Op op, Expr left, Expr right) {
     case Op::multiply: return (a * b).joined();
     case Op::divide: return (a / b).joined();
     case Op::power: return complex_power(a, b).joined();
-    case Op::matmul: return Complex{matmul(a.re, b.re) - matmul(a.im, b.im), matmul(a.re, b.im) + matmul(a.im, b.re)}.joined();
+    case Op::matmul:
+      return Complex{matmul(a.re, b.re) - matmul(a.im, b.im), matmul(a.re, b.im) + matmul(a.im, b.re)}.joined();
     case Op::equal: return (a.re == b.re) & (a.im == b.im);
     case Op::not_equal: return (a.re != b.re) | (a.im != b.im);
     case Op::less:

@@ -23,7 +23,9 @@ Expr smaller_part(Complex z) { return abs(z.re).apply(Op::minimum, abs(z.im)); }
 /// Beyond this, a square may overflow.
 double huge(Expr x) { return x.dtype() == DType::float32 ? 0x1p60 : 0x1p500; }
 
-Complex select(Expr condition, Complex a, Complex b) { return {condition.select(a.re, b.re), condition.select(a.im, b.im)}; }
+Complex select(Expr condition, Complex a, Complex b) {
+  return {condition.select(a.re, b.re), condition.select(a.im, b.im)};
+}
 Complex scaled(Complex z, double factor) { return {z.re * factor, z.im * factor}; }
 Complex swapped(Complex z) { return {z.im, z.re}; }
 
@@ -79,7 +81,8 @@ Complex sqrt(Complex z) {
 Complex sinh(Complex z) {
   const auto [x, y] = z;
   const Expr keeps_re = ~is_finite(y) & ((x == 0) | is_inf(x));
-  return {keeps_re.select(x, grown(Op::sinh, x, y.apply(Op::cos))), (y == 0).select(y, grown(Op::cosh, x, y.apply(Op::sin)))};
+  return {keeps_re.select(x, grown(Op::sinh, x, y.apply(Op::cos))),
+          (y == 0).select(y, grown(Op::cosh, x, y.apply(Op::sin)))};
 }
 
 Complex cosh(Complex z) {
@@ -137,7 +140,8 @@ Complex atanh(Complex z) {
   const Expr re = (distance < 0.25).select(beside_pole, (abs(x) * 4 / (gap * gap + y * y)).apply(Op::log1p) * 0.25);
   const Complex near{re, (y * 2).apply(Op::atan2, gap * (abs(x) + 1) - y * y) * 0.5};
   const Expr half = magnitude(scaled(z, 0.5));
-  const Complex far{has_inf(z).select(x.like(0), x * 0.25 / half / half), is_nan(y).select(y, with_sign(y.like(half_pi), y))};
+  const Complex far{has_inf(z).select(x.like(0), x * 0.25 / half / half),
+                    is_nan(y).select(y, with_sign(y.like(half_pi), y))};
   const Complex result = select(has_inf(z) | (larger_part(z) > huge(x)), far, near);
   return {with_sign((x == 0).select(x, result.re), x), result.im};
 }
@@ -155,7 +159,8 @@ Complex operator/(Complex a, Complex b) {
   const Complex ordered = select(is_wide, b, swapped(b));
   const Expr ratio = ordered.im / ordered.re;
   const Expr scale = ratio.like(1) / (ordered.re + ordered.im * ratio);
-  const Complex sums = select(is_wide, {a.re + a.im * ratio, a.im - a.re * ratio}, {a.re * ratio + a.im, a.im * ratio - a.re});
+  const Complex sums =
+      select(is_wide, {a.re + a.im * ratio, a.im - a.re * ratio}, {a.re * ratio + a.im, a.im * ratio - a.re});
   return select((b.re == 0) & (b.im == 0), {a.re / abs(b.re), a.im / abs(b.im)}, {sums.re * scale, sums.im * scale});
 }
 
@@ -168,7 +173,8 @@ Complex complex_power(Complex base, Complex exponent) {
   const Complex usual = narrowed(exp(widened(exponent) * log(widened(base))), base.re.dtype());
   const Expr zero = base.re.like(0);
   const Expr of_zero = (exponent.re > 0).select(zero, zero.like(std::numeric_limits<double>::quiet_NaN()));
-  return select(larger_part(exponent) == 0, {zero.like(1), zero}, select(larger_part(base) == 0, {of_zero, of_zero}, usual));
+  return select(larger_part(exponent) == 0, {zero.like(1), zero},
+                select(larger_part(base) == 0, {of_zero, of_zero}, usual));
 }
 
 std::optional<Complex> complex_function(Op op, Complex z) {

@@ -13,7 +13,9 @@ namespace {
 
 bool holds(const Labels& labels, int label) { return std::ranges::count(labels, label) > 0; }
 
-int axis_of(const Labels& labels, int label) { return static_cast<int>(std::ranges::find(labels, label) - labels.begin()); }
+int axis_of(const Labels& labels, int label) {
+  return static_cast<int>(std::ranges::find(labels, label) - labels.begin());
+}
 
 Labels those(const Labels& labels, const std::function<bool(int)>& is_kept) {
   Labels kept;
@@ -76,7 +78,8 @@ class Contraction {
       result.labels.push_back(x.labels[axis]);
       own.push_back(size);
     }
-    result.array = conformed(call_, reshape(astype(x.array, dtype_), own), shape_of(result.labels), "the sizes do not match");
+    result.array =
+        conformed(call_, reshape(astype(x.array, dtype_), own), shape_of(result.labels), "the sizes do not match");
     return result;
   }
 
@@ -90,14 +93,16 @@ class Contraction {
     for (std::size_t other = 0; other < operands.size(); ++other) {
       if (other != first && other != second) needed = chained(needed, operands[other].labels);
     }
-    return those(chained(operands[first].labels, operands[second].labels), [&](int label) { return holds(needed, label); });
+    return those(chained(operands[first].labels, operands[second].labels),
+                 [&](int label) { return holds(needed, label); });
   }
 
   static std::pair<std::size_t, std::size_t> best_pair(const std::vector<Labelled>& operands, const Labels& wanted) {
     std::pair<std::size_t, std::size_t> best{0, 1};
     for (std::size_t second = 1; second < operands.size(); ++second) {
       for (std::size_t first = 0; first < second; ++first) {
-        if (kept_of(operands, first, second, wanted).size() < kept_of(operands, best.first, best.second, wanted).size()) best = {first, second};
+        if (kept_of(operands, first, second, wanted).size() < kept_of(operands, best.first, best.second, wanted).size())
+          best = {first, second};
       }
     }
     return best;
@@ -105,7 +110,8 @@ class Contraction {
 
   [[nodiscard]] Labelled summed(const Labelled& x, const Labels& kept) const {
     std::vector<int> axes;
-    for (const int label : those(x.labels, [&](int each) { return !holds(kept, each); })) axes.push_back(axis_of(x.labels, label));
+    for (const int label : those(x.labels, [&](int each) { return !holds(kept, each); }))
+      axes.push_back(axis_of(x.labels, label));
     if (axes.empty()) return x;
     return {sum(x.array, axes, {.dtype = dtype_}), those(x.labels, [&](int label) { return holds(kept, label); })};
   }
@@ -135,10 +141,13 @@ class Contraction {
     const auto matrices = [&](const Labelled& x, const Labels& down, const Labels& across) {
       Shape shape = shape_of(batch);
       shape.insert(shape.end(), {product(shape_of(down)), product(shape_of(across))});
-      return Expr{&call_.recorder(), call_.read_dense(arranged(x, chained(chained(batch, down), across)))}.reshape(shape);
+      return Expr{&call_.recorder(), call_.read_dense(arranged(x, chained(chained(batch, down), across)))}.reshape(
+          shape);
     };
     const Labels labels = chained(chained(batch, rows), columns);
-    return {call_.result(matrices(a, rows, inner).apply(Op::matmul, matrices(b, inner, columns)).reshape(shape_of(labels))), labels};
+    return {
+        call_.result(matrices(a, rows, inner).apply(Op::matmul, matrices(b, inner, columns)).reshape(shape_of(labels))),
+        labels};
   }
 
   const Call& call_;
@@ -153,7 +162,8 @@ TypeTracer contract(const Call& call, std::vector<Labelled> operands, const Labe
   arrays.reserve(operands.size());
   for (const Labelled& operand : operands) arrays.emplace_back(operand.array);
   const DType dtype = result_dtype(call, arrays);
-  const TypeTracer result = Contraction(call, dtype == DType::float16 ? DType::float32 : dtype).run(std::move(operands), wanted);
+  const TypeTracer result =
+      Contraction(call, dtype == DType::float16 ? DType::float32 : dtype).run(std::move(operands), wanted);
   return call.result(astype(result, dtype));
 }
 

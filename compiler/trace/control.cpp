@@ -41,14 +41,16 @@ class Inside {
 Expr truth_of(const Call& call, const Operand& condition) {
   const Expr value{&call.recorder(), call.read_dense(condition)};
   if (product(value.shape()) != 1)
-    call.fail(ErrorKind::value, fmt::format("the condition is {}, and not one number; use any or all", call.recorder().type(value.id).str()));
+    call.fail(ErrorKind::value, fmt::format("the condition is {}, and not one number; use any or all",
+                                            call.recorder().type(value.id).str()));
   return value.reshape({}).to(DType::bool_);
 }
 
 Values read_state(const Call& call, const State& state) {
   Values values;
   for (const TypeTracer& each : state) {
-    if (Access::view(each).base->recorder.get() != &call.recorder()) call.fail(ErrorKind::value, "a value is a tracer of another trace");
+    if (Access::view(each).base->recorder.get() != &call.recorder())
+      call.fail(ErrorKind::value, "a value is a tracer of another trace");
     values.push_back({each.kind() == Kind::python ? Kind::python : Kind::numpy, Columns::leaf(call.read_dense(each))});
   }
   return values;
@@ -100,7 +102,8 @@ bool unify(const Call& call, Values& first, Values& second, const char* between)
         call.fail(failure.kind, failure.message);
     }
     const Shape other = recorder.shape(second[i].columns.node);
-    for (std::size_t axis = 0; axis < other.size(); ++axis) recorder.require_equal(before.shape()[axis], other[axis], failure);
+    for (std::size_t axis = 0; axis < other.size(); ++axis)
+      recorder.require_equal(before.shape()[axis], other[axis], failure);
     second[i].columns.node = recorder.view(Op::conform, second[i].columns.node, before.shape());
     has_changed = has_changed || type_of(recorder, first[i]) != before;
   }
@@ -111,7 +114,8 @@ State results_of(const Call& call, Op op, Expr condition, const Values& first, c
   Recorder& recorder = call.recorder();
   if (first.empty()) return {};
   std::vector<NodeId> operands{condition.id};
-  for (const Values* values : {&first, &second}) std::ranges::copy(parts_of(recorder, *values), std::back_inserter(operands));
+  for (const Values* values : {&first, &second})
+    std::ranges::copy(parts_of(recorder, *values), std::back_inserter(operands));
   const NodeId whole = recorder.add(op, std::move(operands));
   return as_state(call, from_parts(recorder, first, [&](std::int64_t number) {
                     return recorder.add({.op = Op::result, .operands = {whole}, .integers = {number}});
@@ -144,7 +148,8 @@ State while_loop(const std::function<TypeTracer(const State&)>& goes_on, const s
     const Inside inside(recorder, runs);
     const State state = as_state(call, values);
     const TypeTracer holds = goes_on(state);
-    if (std::ranges::any_of(state, is_written)) call.fail(ErrorKind::unsupported, "the condition writes the state; do that in the body");
+    if (std::ranges::any_of(state, is_written))
+      call.fail(ErrorKind::unsupported, "the condition writes the state; do that in the body");
     return truth_of(call, holds);
   };
   // The body is traced again if it turns a Python scalar into another type, which each can do only a few times.

@@ -42,7 +42,8 @@ TypeTracer copy(const Operand& x) {
   return copied;
 }
 
-TypeTracer arange(const TypeTracer& like, const Size& count, const Operand& start, const Operand& step, std::optional<DType> dtype) {
+TypeTracer arange(const TypeTracer& like, const Size& count, const Operand& start, const Operand& step,
+                  std::optional<DType> dtype) {
   const Call call("arange", {start, step, like});
   require_at_least(call, count, 0, negative_size);
   const DType wanted = dtype.value_or(promote(DType::int64, result_dtype(call, {start, step})));
@@ -52,12 +53,15 @@ TypeTracer arange(const TypeTracer& like, const Size& count, const Operand& star
   const Expr numbers = detail::arange(call.recorder(), count);
   if (wanted == DType::bool_) return call.result((numbers == 0).select(first.beside(numbers), second.beside(numbers)));
   const DType working = wanted == DType::float16 ? DType::float32 : wanted;
-  const Expr spaced = first.to(working).beside(numbers) + numbers.to(working) * (second.to(working) - first.to(working)).beside(numbers);
+  const Expr spaced = first.to(working).beside(numbers) +
+                      numbers.to(working) * (second.to(working) - first.to(working)).beside(numbers);
   if (!is_inexact(wanted)) return call.result(spaced);
-  return call.result((numbers == 0).select(first.beside(numbers), (numbers == 1).select(second.beside(numbers), spaced.to(wanted))));
+  return call.result(
+      (numbers == 0).select(first.beside(numbers), (numbers == 1).select(second.beside(numbers), spaced.to(wanted))));
 }
 
-std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand& start, const Operand& stop, const Size& count, bool endpoint) {
+std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand& start, const Operand& stop,
+                                           const Size& count, bool endpoint) {
   const Call call("linspace", {start, stop, like});
   require_at_least(call, count, 0, "the number of samples must not be negative");
   const DType dtype = result_dtype(call, {start, stop, 1.0});
@@ -68,7 +72,8 @@ std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand
   const TypeTracer positions = along(arange(like, count), 0, span.ndim() + 1);
   const TypeTracer numbers = astype(positions, dtype);
   const TypeTracer step = span / steps;
-  TypeTracer samples = where(steps > 0, where(step == 0, numbers / steps * span, numbers * step), numbers * span) + first;
+  TypeTracer samples =
+      where(steps > 0, where(step == 0, numbers / steps * span, numbers * step), numbers * span) + first;
   if (endpoint) samples = where((positions == steps) & (steps > 0), last, samples);
   return {copy(samples), where(steps > 0, step, std::numeric_limits<double>::quiet_NaN())};
 }
@@ -107,8 +112,10 @@ std::vector<TypeTracer> meshgrid(const std::vector<Operand>& vectors, bool xy, b
 Size as_size(const Operand& number) {
   const Call call("size", {number});
   const TypeTracer given = call.array(number);
-  if (given.ndim() != 0 || !is_integer(given.dtype())) call.fail(ErrorKind::type, "a size is one integer, not " + given.type().str());
-  return call.recorder().size_of(call.read_dense(checked(call, given >= 0, negative_size, astype(given, DType::int64))));
+  if (given.ndim() != 0 || !is_integer(given.dtype()))
+    call.fail(ErrorKind::type, "a size is one integer, not " + given.type().str());
+  return call.recorder().size_of(
+      call.read_dense(checked(call, given >= 0, negative_size, astype(given, DType::int64))));
 }
 
 }  // namespace tracefuse

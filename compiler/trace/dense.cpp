@@ -19,7 +19,8 @@ std::vector<std::int64_t> resolve_axes(const Recorder& recorder, const Axes& axe
   std::vector<std::int64_t> resolved(axes.chosen ? axes.chosen->size() : ndim);
   std::iota(resolved.begin(), resolved.end(), 0);
   if (axes.chosen)
-    std::ranges::transform(*axes.chosen, resolved.begin(), [&](int axis) { return resolve_axis(recorder, axis, ndim); });
+    std::ranges::transform(*axes.chosen, resolved.begin(),
+                           [&](int axis) { return resolve_axis(recorder, axis, ndim); });
   std::ranges::sort(resolved);
   if (std::ranges::adjacent_find(resolved) != resolved.end()) recorder.fail(ErrorKind::value, "an axis is repeated");
   return resolved;
@@ -39,7 +40,9 @@ TypeTracer along(const TypeTracer& vector, int axis, int ndim) {
   return reshape(vector, shape);
 }
 
-TypeTracer positions_along(const TypeTracer& x, int axis) { return along(tracefuse::arange(x, x.shape()[axis]), axis, x.ndim()); }
+TypeTracer positions_along(const TypeTracer& x, int axis) {
+  return along(tracefuse::arange(x, x.shape()[axis]), axis, x.ndim());
+}
 
 std::pair<TypeTracer, int> with_axis(const Call& call, const Operand& x, std::optional<int> axis) {
   const TypeTracer array = call.array(x);
@@ -69,7 +72,8 @@ std::int64_t known_size(const Call& call, const Size& size) {
 TypeTracer size_scalar(const Call& call, const Size& size) { return call.array(size); }
 
 TypeTracer checked(const Call& call, const TypeTracer& holds, const std::string& problem, const TypeTracer& value) {
-  return call.result(Value::dense(call.recorder().require(call.read_dense(holds), {ErrorKind::value, problem}, call.read_dense(value))));
+  return call.result(Value::dense(
+      call.recorder().require(call.read_dense(holds), {ErrorKind::value, problem}, call.read_dense(value))));
 }
 
 void require_at_least(const Call& call, const Size& a, const Size& b, const std::string& problem) {
@@ -81,7 +85,8 @@ void require_at_least(const Call& call, const Size& a, const Size& b, const std:
 
 TypeTracer conformed(const Call& call, const TypeTracer& x, const Shape& shape, const std::string& problem) {
   const Shape own = x.shape();
-  const Failure failure{ErrorKind::value, fmt::format("{}: {} stands where {} is needed", problem, x.type().str(), Type::dense(shape, x.dtype()).str())};
+  const Failure failure{ErrorKind::value, fmt::format("{}: {} stands where {} is needed", problem, x.type().str(),
+                                                      Type::dense(shape, x.dtype()).str())};
   if (own.size() != shape.size()) call.fail(failure.kind, failure.message);
   for (std::size_t axis = 0; axis < own.size(); ++axis) call.recorder().require_equal(own[axis], shape[axis], failure);
   return call.view(x, call.recorder().view(Op::conform, call.read_dense(x), shape));
@@ -89,7 +94,8 @@ TypeTracer conformed(const Call& call, const TypeTracer& x, const Shape& shape, 
 
 void require_ndim(const Call& call, const TypeTracer& x, int least, int most, const char* what) {
   if (x.ndim() < least || x.ndim() > most)
-    call.fail(ErrorKind::value, fmt::format("{} has too {} dimensions: it is {}", what, x.ndim() < least ? "few" : "many", x.type().str()));
+    call.fail(ErrorKind::value, fmt::format("{} has too {} dimensions: it is {}", what,
+                                            x.ndim() < least ? "few" : "many", x.type().str()));
 }
 
 DType result_dtype(const Call& call, const std::vector<Operand>& operands) {

@@ -68,7 +68,8 @@ TypeTracer component(const Call& call, const Operand& x, Op which) {
 DType operand_dtype(const Recorder& recorder, Casting casting, const std::vector<Value>& operands) {
   const DType common = common_dtype(recorder, operands);
   const bool needs_integers = casting == Casting::bits || casting == Casting::shift;
-  if (casting == Casting::special && is_complex(common)) recorder.fail(ErrorKind::unsupported, "is compiled for real numbers only");
+  if (casting == Casting::special && is_complex(common))
+    recorder.fail(ErrorKind::unsupported, "is compiled for real numbers only");
   if ((needs_integers && is_inexact(common)) || (casting == Casting::no_bool && common == DType::bool_) ||
       (casting == Casting::real && is_complex(common))) {
     recorder.fail(ErrorKind::type, fmt::format("is not defined for {}", to_string(common)));
@@ -240,7 +241,8 @@ TypeTracer angle(const Operand& z) {
   return is_complex(given.dtype()) ? arctan2(imag(given), real(given)) : arctan2(0, given);
 }
 
-TypeTracer select(const std::vector<Operand>& conditions, const std::vector<Operand>& choices, const Operand& otherwise) {
+TypeTracer select(const std::vector<Operand>& conditions, const std::vector<Operand>& choices,
+                  const Operand& otherwise) {
   std::vector<Operand> operands = choices;
   operands.push_back(otherwise);
   const std::size_t values = operands.size();
@@ -253,7 +255,8 @@ TypeTracer select(const std::vector<Operand>& conditions, const std::vector<Oper
   return call.result(map_numbers(call.recorder(), all, [&](const std::vector<Expr>& numbers, std::optional<NodeId>) {
     Expr result = numbers[values - 1].to(dtype);
     for (std::size_t i = choices.size(); i-- > 0;) {
-      if (numbers[values + i].dtype() != DType::bool_) call.recorder().fail(ErrorKind::type, "a condition is not boolean");
+      if (numbers[values + i].dtype() != DType::bool_)
+        call.recorder().fail(ErrorKind::type, "a condition is not boolean");
       result = numbers[values + i].select(numbers[i].to(dtype), result);
     }
     return result;
@@ -302,11 +305,13 @@ TypeTracer nan_to_num(const Operand& x, const Operand& nan, const std::optional<
         if (!is_inexact(own.dtype())) return own.apply(Op::copy);
         const auto finite = [&](Expr part) {
           const DType dtype = part.dtype();
-          double largest = dtype == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+          double largest =
+              dtype == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
           if (dtype == DType::float16) largest = largest_float16;
           const Expr above = posinf ? numbers[2].to(dtype) : part.like(largest);
           const Expr below = neginf ? numbers[3].to(dtype) : part.like(-largest);
-          return is_nan(part).select(numbers[1].to(dtype), (part > largest).select(above, (part < -largest).select(below, part)));
+          return is_nan(part).select(numbers[1].to(dtype),
+                                     (part > largest).select(above, (part < -largest).select(below, part)));
         };
         return map_parts(own, finite);
       }));

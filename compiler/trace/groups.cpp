@@ -53,7 +53,8 @@ Expr Groups::reduce(Reducer reducer, Expr x) const {
 Expr Groups::fold(Reducer reducer, Expr x) const {
   if (finds_position(reducer))
     return present_ || op_ == Op::reduce_at ? find_among_present(reducer, x) : reduce(reducer, x);
-  if (present_) x = Expr{&recorder_, *present_}.select(x, x.like(identity(combiner(reducer), component_dtype(x.dtype()))));
+  if (present_)
+    x = Expr{&recorder_, *present_}.select(x, x.like(identity(combiner(reducer), component_dtype(x.dtype()))));
   return reduce(reducer, x);
 }
 

@@ -128,7 +128,9 @@ Binning bin_by_edges(const Call& call, Expr values, const TypeTracer& given) {
 }
 
 Binning bin_values(const Call& call, Expr values, const Bins& bins, bool edges_follow_values) {
-  if (is_storage_only(values.dtype())) call.recorder().fail(ErrorKind::unsupported, fmt::format("is not compiled for {}; convert the values first", to_string(values.dtype())));
+  if (is_storage_only(values.dtype()))
+    call.recorder().fail(ErrorKind::unsupported,
+                         fmt::format("is not compiled for {}; convert the values first", to_string(values.dtype())));
   if (values.dtype() == DType::bool_) values = values.to(DType::uint8);
   if (const auto* edges = std::get_if<TypeTracer>(&bins)) return bin_by_edges(call, values, *edges);
   return bin_equally(call, values, std::get<EqualBins>(bins), edges_follow_values);
@@ -136,7 +138,8 @@ Binning bin_values(const Call& call, Expr values, const Bins& bins, bool edges_f
 
 /// Counts, or sums of weights in 64 bits.
 Expr fill_bins(Expr bins, const Size& count, const std::optional<Expr>& weights) {
-  if (weights && is_complex(weights->dtype())) bins.recorder->fail(ErrorKind::unsupported, "is compiled for real weights");
+  if (weights && is_complex(weights->dtype()))
+    bins.recorder->fail(ErrorKind::unsupported, "is compiled for real weights");
   const Expr places = bins.to(DType::int64);
   const Expr amounts =
       weights ? alongside(weights->to(is_float(weights->dtype()) ? DType::float64 : DType::int64), bins, "the weights")

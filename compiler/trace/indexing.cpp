@@ -104,7 +104,8 @@ std::vector<ArrayKey> find_arrays(const Call& call, std::span<const Key::Item> i
 }
 
 // Beside other arrays, a mask stands for the positions where it holds, along each of its axes.
-NodeId apply_arrays(const Call& call, NodeId node, const std::vector<ArrayKey>& arrays, const std::vector<std::int64_t>& firsts) {
+NodeId apply_arrays(const Call& call, NodeId node, const std::vector<ArrayKey>& arrays,
+                    const std::vector<std::int64_t>& firsts) {
   Recorder& recorder = call.recorder();
   std::vector<NodeId> keys;
   std::vector<std::int64_t> axes;
@@ -199,7 +200,8 @@ Expr checked_positions(Expr positions, Expr lengths, std::optional<NodeId> reach
 KeyList::KeyList(const TypeTracer& array, std::span<const Key> keys)
     : operands{Operand(array, keys.empty() ? Operand::Where() : Access::where(keys[0]))} {
   for (const Key& key : keys) {
-    if (const auto* given = std::get_if<TypeTracer>(&items.emplace_back(Access::item(key)))) operands.emplace_back(*given);
+    if (const auto* given = std::get_if<TypeTracer>(&items.emplace_back(Access::item(key))))
+      operands.emplace_back(*given);
   }
 }
 
@@ -245,7 +247,8 @@ NodeId index_dense(const Call& call, NodeId node, std::span<const Key::Item> ite
   node = recorder.view(Op::reshape, slice(recorder, node, ranges), result);
   if (arrays.empty()) return node;
   const bool is_lone_mask = arrays.size() == 1 && recorder.dtype(arrays[0].node) == DType::bool_;
-  node = is_lone_mask ? apply_mask(recorder, node, arrays[0].node, array_axes[0]) : apply_arrays(call, node, arrays, array_axes);
+  node = is_lone_mask ? apply_mask(recorder, node, arrays[0].node, array_axes[0])
+                      : apply_arrays(call, node, arrays, array_axes);
   std::ptrdiff_t new_axes = std::ssize(recorder.shape(node)) - std::ssize(result);
   for (const ArrayKey& array : arrays) new_axes += std::max<std::ptrdiff_t>(array.axes, 1);
   return advanced_keys_are_apart(items) ? node : move_to_front(recorder, node, array_axes[0], new_axes, true);
@@ -265,8 +268,11 @@ TypeTracer TypeTracer::index(std::span<const Key> keys) const {
     return key != nullptr && (key->ndim() > 0 || key->dtype() == DType::bool_);
   };
   if (array.kind == Kind::awkward) {
-    const auto is_one_boolean = [&](const Key::Item& item) { return is_array(item) && std::get<TypeTracer>(item).ndim() == 0; };
-    if (std::ranges::any_of(subscript.items, is_one_boolean)) call.fail(ErrorKind::unsupported, "indexing by a single boolean is not compiled");
+    const auto is_one_boolean = [&](const Key::Item& item) {
+      return is_array(item) && std::get<TypeTracer>(item).ndim() == 0;
+    };
+    if (std::ranges::any_of(subscript.items, is_one_boolean))
+      call.fail(ErrorKind::unsupported, "indexing by a single boolean is not compiled");
     return call.result(detail::index_awkward(call, array, subscript.items));
   }
   const detail::Expr picked{&call.recorder(), detail::index_dense(call, array.columns.node, subscript.items)};
@@ -274,7 +280,8 @@ TypeTracer TypeTracer::index(std::span<const Key> keys) const {
   if (!is_scalar && std::ranges::none_of(subscript.items, is_array)) return call.view(*this, picked.id);
   TypeTracer copied = call.result(picked);
   // NumPy lays out the axes of a subscript's arrays first.
-  if (picked.shape().size() > 1 && !is_array(subscript.items[0])) detail::Access::view(copied).base->is_row_major = false;
+  if (picked.shape().size() > 1 && !is_array(subscript.items[0]))
+    detail::Access::view(copied).base->is_row_major = false;
   return copied;
 }
 

@@ -76,12 +76,14 @@ TypeTracer matmul(const Operand& a, const Operand& b) {
   return contract(call, {left, right}, wanted);
 }
 
-TypeTracer tensordot(const Operand& a, const Operand& b, const std::vector<int>& a_axes, const std::vector<int>& b_axes) {
+TypeTracer tensordot(const Operand& a, const Operand& b, const std::vector<int>& a_axes,
+                     const std::vector<int>& b_axes) {
   const Call call("tensordot", {a, b});
   Labelled left{call.array(a), Labels(call.array(a).ndim())};
   Labelled right{call.array(b), broadcast_labels(call.array(b).ndim())};
   std::iota(left.labels.begin(), left.labels.end(), 0);
-  if (resolve_axes(call.recorder(), a_axes, left.array.ndim()).size() != resolve_axes(call.recorder(), b_axes, right.array.ndim()).size())
+  if (resolve_axes(call.recorder(), a_axes, left.array.ndim()).size() !=
+      resolve_axes(call.recorder(), b_axes, right.array.ndim()).size())
     call.fail(ErrorKind::value, "needs as many axes of each operand");
   Labels wanted = left.labels;
   wanted.insert(wanted.end(), right.labels.begin(), right.labels.end());
@@ -129,7 +131,9 @@ TypeTracer cross(const Operand& a, const Operand& b) {
     shape.back() = 3;
     return conformed(call, vectors, shape, "the vectors must have three items")[{ellipsis, Size(which % 3)}];
   };
-  const auto across = [&](int own) { return part(a, own + 1) * part(b, own + 2) - part(a, own + 2) * part(b, own + 1); };
+  const auto across = [&](int own) {
+    return part(a, own + 1) * part(b, own + 2) - part(a, own + 2) * part(b, own + 1);
+  };
   return call.result(stack({across(0), across(1), across(2)}, -1));
 }
 
@@ -152,11 +156,14 @@ TypeTracer einsum(std::string_view subscripts, const std::vector<Operand>& opera
   }
   Labels wanted = broadcast_labels(widest_ellipsis);
   std::ranges::sort(all);
-  std::ranges::copy_if(all, std::back_inserter(wanted), [&](int label) { return label > 0 && std::ranges::count(all, label) == 1; });
-  if (arrow != std::string::npos) wanted = read_labels(call, std::string_view(text).substr(arrow + 2), std::nullopt, widest_ellipsis);
+  std::ranges::copy_if(all, std::back_inserter(wanted),
+                       [&](int label) { return label > 0 && std::ranges::count(all, label) == 1; });
+  if (arrow != std::string::npos)
+    wanted = read_labels(call, std::string_view(text).substr(arrow + 2), std::nullopt, widest_ellipsis);
   for (const int label : wanted) {
     if (std::ranges::count(wanted, label) > 1 || !std::ranges::binary_search(all, label))
-      call.fail(ErrorKind::value, fmt::format("the result's label '{}' is repeated, or in no operand", static_cast<char>(label)));
+      call.fail(ErrorKind::value,
+                fmt::format("the result's label '{}' is repeated, or in no operand", static_cast<char>(label)));
   }
   return contract(call, std::move(labelled), wanted);
 }
@@ -170,7 +177,8 @@ TypeTracer vector_norm(const Operand& x, double order, const Axes& axes, bool ke
   const Call call("norm", {x});
   const TypeTracer sizes = magnitudes(call, x);
   const ReduceOptions options{.keepdims = keepdims};
-  if (std::isinf(order)) return order < 0 ? min(sizes, axes, options) : max(sizes, axes, {.keepdims = keepdims, .initial = Scalar(0)});
+  if (std::isinf(order))
+    return order < 0 ? min(sizes, axes, options) : max(sizes, axes, {.keepdims = keepdims, .initial = Scalar(0)});
   if (order == 0) return sum(astype(sizes != 0, sizes.dtype()), axes, options);
   if (order == 1) return sum(sizes, axes, options);
   return power(sum(power(sizes, order), axes, options), 1 / order);
@@ -178,8 +186,10 @@ TypeTracer vector_norm(const Operand& x, double order, const Axes& axes, bool ke
 
 TypeTracer matrix_norm(const Operand& x, double order, int row_axis, int column_axis, bool keepdims) {
   const Call call("norm", {x});
-  if (std::abs(order) == 2) call.fail(ErrorKind::unsupported, "of order 2 needs singular values, which are not compiled");
-  if (std::abs(order) != 1 && !std::isinf(order)) call.fail(ErrorKind::value, fmt::format("matrices have no norm of order {}", order));
+  if (std::abs(order) == 2)
+    call.fail(ErrorKind::unsupported, "of order 2 needs singular values, which are not compiled");
+  if (std::abs(order) != 1 && !std::isinf(order))
+    call.fail(ErrorKind::value, fmt::format("matrices have no norm of order {}", order));
   const TypeTracer sums = sum(magnitudes(call, x), std::isinf(order) ? column_axis : row_axis, {.keepdims = true});
   return vector_norm(sums, std::copysign(HUGE_VAL, order), {row_axis, column_axis}, keepdims);
 }

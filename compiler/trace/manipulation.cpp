@@ -18,7 +18,8 @@ int axis_of(const Call& call, const Operand& x, int axis, int more = 0) {
 }
 
 /// A view in which each own axis leads along the axes of `x` that `leads` lists for it.
-TypeTracer restrided(const Call& call, const Operand& x, const Shape& shape, const std::vector<std::vector<int>>& leads) {
+TypeTracer restrided(const Call& call, const Operand& x, const Shape& shape,
+                     const std::vector<std::vector<int>>& leads) {
   Node node{.op = Op::restride, .type = {.shape = shape}};
   node.integers.resize(call.array(x).ndim() * shape.size());
   for (std::size_t own = 0; own < leads.size(); ++own) {
@@ -130,7 +131,8 @@ std::vector<TypeTracer> split(const Operand& x, int sections, int axis, bool equ
   const auto start = [&](int part) { return each * part + Size::min(left_over, part); };
   std::vector<TypeTracer> parts;
   parts.reserve(sections);
-  for (int part = 0; part < sections; ++part) parts.push_back(slab(whole, axis, start(part), start(part + 1) - start(part)));
+  for (int part = 0; part < sections; ++part)
+    parts.push_back(slab(whole, axis, start(part), start(part + 1) - start(part)));
   return parts;
 }
 
@@ -167,7 +169,8 @@ TypeTracer roll(const Operand& x, const Size& shift, std::optional<int> axis) {
   const Size length = array.shape()[own];
   // The bounds matter only for an empty axis.
   const Size moved = Size::max(Size::min(shift - Size::floor_divide(shift, length) * length, length), 0);
-  const TypeTracer rolled = joined_along({slab(array, own, length - moved, moved), slab(array, own, 0, length - moved)}, own, length);
+  const TypeTracer rolled =
+      joined_along({slab(array, own, length - moved, moved), slab(array, own, 0, length - moved)}, own, length);
   return call.result(reshape(rolled, call.array(x).shape()));
 }
 
@@ -205,7 +208,8 @@ TypeTracer repeat(const Operand& x, const TypeTracer& repeats, std::optional<int
   const auto [array, own] = with_axis(call, x, axis);
   if (is_inexact(repeats.dtype())) call.fail(ErrorKind::type, "the repeats are not integers");
   const TypeTracer times = broadcast_to(astype(repeats, DType::int64), {array.shape()[own]});
-  const NodeId lists = recorder.make_lists(Op::lists, {call.read_dense(checked(call, times >= 0, "the repeats cannot be negative", times))});
+  const NodeId lists = recorder.make_lists(
+      Op::lists, {call.read_dense(checked(call, times >= 0, "the repeats cannot be negative", times))});
   const Expr rows{&recorder, call.read_dense(moveaxis(array, own, 0))};
   return copy(moveaxis(call.result(rows.at(rows_of(recorder, lists))), 0, own));
 }

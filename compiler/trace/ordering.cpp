@@ -13,7 +13,8 @@ namespace tracefuse {
 namespace detail {
 
 Expr sort_keys(Expr values, bool ascending, bool nan_comes_first) {
-  if (is_complex(values.dtype())) values.recorder->fail(ErrorKind::unsupported, "is not compiled for lists of complex numbers");
+  if (is_complex(values.dtype()))
+    values.recorder->fail(ErrorKind::unsupported, "is not compiled for lists of complex numbers");
   const DType dtype = item_size(values.dtype()) == 8 || values.dtype() == DType::uint32 ? DType::int64 : DType::int32;
   const auto directed = [&](Expr keys) { return ascending ? keys : ~keys; };
   if (values.dtype() == DType::uint64)

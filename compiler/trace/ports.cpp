@@ -47,7 +47,8 @@ Value declare_input(Recorder& recorder, const std::string& name, const Type& typ
   Port port{name, type, {}};
   Value value;
   if (type.kind() != Kind::awkward) {
-    port.parts = {recorder.input({type.dtype(), type.shape()}, (number || type.kind() == Kind::python) && !is_complex(type.dtype()), number)};
+    port.parts = {recorder.input({type.dtype(), type.shape()},
+                                 (number || type.kind() == Kind::python) && !is_complex(type.dtype()), number)};
     value = {type.kind(), Columns::leaf(port.parts[0])};
   } else if (type.form() == Type::Form::regular) {
     value = Value::awkward(make_input(recorder, type.content(), type.size(), name, port.parts), type.size());

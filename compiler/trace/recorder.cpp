@@ -11,7 +11,8 @@ namespace tracefuse::detail {
 
 std::optional<NodeId> Recorder::compose_float16(Node node) {
   const auto is_half = [&](NodeId id) { return dtype(id) == DType::float16; };
-  if (has(node.op, property::moves | property::view) || std::ranges::none_of(node.operands, is_half)) return std::nullopt;
+  if (has(node.op, property::moves | property::view) || std::ranges::none_of(node.operands, is_half))
+    return std::nullopt;
   for (NodeId& operand : node.operands) {
     if (is_half(operand)) operand = cast(operand, DType::float32);
   }
@@ -76,7 +77,8 @@ Size Recorder::size_of(NodeId number) { return type(make_lists(Op::lists, {view(
 
 NodeId Recorder::cast(NodeId value, DType to) {
   if (dtype(value) == to) return value;
-  if (const Scalar* constant = module[value].fill(); constant != nullptr && !is_complex(to)) return fill(constant->cast(to), shape(value));
+  if (const Scalar* constant = module[value].fill(); constant != nullptr && !is_complex(to))
+    return fill(constant->cast(to), shape(value));
   return add({.op = Op::cast, .operands = {value}, .type = {to}});
 }
 

@@ -66,14 +66,16 @@ Expr count_nonzero(const Request& request) {
 
 Expr as_real(const Request& request) {
   const DType own = request.x.dtype();
-  const DType dtype = request.options.dtype.value_or(request.is_awkward ? promote(own, DType::float64) : inexact_or_float64(own));
+  const DType dtype =
+      request.options.dtype.value_or(request.is_awkward ? promote(own, DType::float64) : inexact_or_float64(own));
   if (!is_inexact(dtype)) request.x.recorder->fail(ErrorKind::unsupported, "is compiled only with a float as dtype");
   return request.x.to(dtype);
 }
 
 // A count may not be exact in float32.
 Expr divided(Expr total, Expr count) {
-  if (is_complex(total.dtype())) return Complex{divided(Complex::of(total).re, count), divided(Complex::of(total).im, count)}.joined();
+  if (is_complex(total.dtype()))
+    return Complex{divided(Complex::of(total).re, count), divided(Complex::of(total).im, count)}.joined();
   return (total.to(DType::float64) / count.to(DType::float64)).to(total.dtype());
 }
 
@@ -94,7 +96,8 @@ Expr variance(const Request& request) {
   const Expr deviation = as_real(request) - request.groups.spread(mean(request));
   const auto square = [&](Expr part) { return weighted(request, part) * part; };
   const Complex parts = Complex::of(deviation);
-  const Expr squares = request.groups.fold(Reducer::sum, is_complex(deviation.dtype()) ? square(parts.re) + square(parts.im) : square(deviation));
+  const Expr squares = request.groups.fold(
+      Reducer::sum, is_complex(deviation.dtype()) ? square(parts.re) + square(parts.im) : square(deviation));
   const Expr count = total_weight(request);
   if (request.options.ddof == 0) return divided(squares, count);
   const Expr freedom = count - request.options.ddof;
@@ -135,14 +138,16 @@ class Reduction {
       : recorder_(recorder), recipe_(recipe), options_(options) {}
 
   [[nodiscard]] Value of_dense(Expr x, const Axes& axes, std::optional<NodeId> present) const {
-    const Groups groups = Groups::dense(recorder_, x.shape(), resolve_axes(recorder_, axes, static_cast<int>(x.shape().size())), present);
+    const Groups groups =
+        Groups::dense(recorder_, x.shape(), resolve_axes(recorder_, axes, static_cast<int>(x.shape().size())), present);
     // NumPy rounds to float16 only at the end.
     const bool is_half = x.dtype() == DType::float16 && !options_.dtype && recipe_.name != "ptp";
     const Expr value = recipe_.compose({groups, is_half ? x.to(DType::float32) : x, options_, false, false});
     NodeId result = is_half && is_float(value.dtype()) ? value.to(DType::float16).id : value.id;
     if (recipe_.empty != Empty::has_identity && !options_.initial) {
       const Expr filled = Expr{&recorder_, recorder_.number(groups.group_size())} > 0;
-      result = recorder_.require(filled.id, {ErrorKind::value, "cannot reduce an empty axis, since there is no identity"}, result);
+      result = recorder_.require(filled.id,
+                                 {ErrorKind::value, "cannot reduce an empty axis, since there is no identity"}, result);
     }
     return Value::dense(recorder_.view(Op::reshape, result, groups.result_shape(options_.keepdims)));
   }
@@ -224,7 +229,8 @@ class Reduction {
   const ReduceOptions& options_;
 };
 
-TypeTracer skipping_nan(const Call& call, std::string_view name, const TypeTracer& x, const Axes& axes, ReduceOptions options) {
+TypeTracer skipping_nan(const Call& call, std::string_view name, const TypeTracer& x, const Axes& axes,
+                        ReduceOptions options) {
   if (!is_inexact(x.dtype())) return reduce(name, x, axes, options);
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   const TypeTracer counts = options.where ? ~isnan(x) & *options.where : ~isnan(x);
@@ -241,12 +247,15 @@ TypeTracer skipping_nan(const Call& call, std::string_view name, const TypeTrace
 }
 
 // No reducer takes both parts at once, so these go by way of running products, or of the order of a sort.
-TypeTracer of_complex(const Call& call, std::string_view name, TypeTracer x, const Axes& axes, const ReduceOptions& options) {
+TypeTracer of_complex(const Call& call, std::string_view name, TypeTracer x, const Axes& axes,
+                      const ReduceOptions& options) {
   const std::vector<std::int64_t> resolved = resolve_axes(call.recorder(), axes, x.ndim());
   const Shape shape = Groups::dense(call.recorder(), x.shape(), resolved).result_shape(options.keepdims);
-  if (options.initial || (options.where && name != "prod")) call.fail(ErrorKind::unsupported, "is not compiled for complex numbers with these options");
+  if (options.initial || (options.where && name != "prod"))
+    call.fail(ErrorKind::unsupported, "is not compiled for complex numbers with these options");
   if (name == "prod") {
-    x = merged_last(astype(options.where ? where(*options.where, x, 1) : x, options.dtype.value_or(x.dtype())), resolved);
+    x = merged_last(astype(options.where ? where(*options.where, x, 1) : x, options.dtype.value_or(x.dtype())),
+                    resolved);
     Shape one = x.shape();
     one.back() = 1;
     return reshape(cumprod(concat({ones(x, one, x.dtype()), x}, -1), -1)[{ellipsis, Size(-1)}], shape);
@@ -274,7 +283,8 @@ TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes, con
     if (options.weight) plain.weight = nan_to_none(*options.weight);
     return reduce(name.substr(3), nan_to_none(x), axes, plain);
   }
-  if (name.starts_with("nan")) return call.result(detail::skipping_nan(call, name.substr(3), call.array(x), axes, options));
+  if (name.starts_with("nan"))
+    return call.result(detail::skipping_nan(call, name.substr(3), call.array(x), axes, options));
   const auto* recipe = std::ranges::find(detail::recipes, name, &detail::Recipe::name);
   if (recipe == detail::recipes.end()) recorder.fail(ErrorKind::unsupported, "is not a reducer that is compiled");
   const bool takes_weight = value.kind == Kind::awkward && (name == "mean" || name == "var" || name == "std");
@@ -282,10 +292,12 @@ TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes, con
   if ((options.weight && !takes_weight) || (options.initial && !takes_initial))
     recorder.fail(ErrorKind::type, "takes no weight or initial value here");
   const DType dtype = options.dtype.value_or(detail::dtype_of(recorder, value));
-  if (options.where && value.kind == Kind::awkward) recorder.fail(ErrorKind::type, "takes no mask for an Awkward array");
+  if (options.where && value.kind == Kind::awkward)
+    recorder.fail(ErrorKind::type, "takes no mask for an Awkward array");
   if (options.where && recipe->empty != detail::Empty::has_identity && !options.initial)
     recorder.fail(ErrorKind::value, "has no identity, so a mask needs an initial value");
-  if (value.kind != Kind::awkward && detail::is_complex(dtype) && (name == "prod" || recipe->empty != detail::Empty::has_identity))
+  if (value.kind != Kind::awkward && detail::is_complex(dtype) &&
+      (name == "prod" || recipe->empty != detail::Empty::has_identity))
     return call.result(detail::of_complex(call, name, call.array(x), axes, options));
   if (options.weight) {
     detail::dtype_of(recorder, call.read(*options.weight));

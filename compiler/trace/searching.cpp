@@ -29,7 +29,8 @@ NodeId order_of_rows(const Call& call, const std::vector<TypeTracer>& arrays, bo
 }
 
 TypeTracer in_order(const Call& call, const TypeTracer& x, NodeId order) {
-  return call.result(Expr{&call.recorder(), call.read_dense(x)}.reshape({product(x.shape())}).at(order).reshape(x.shape()));
+  return call.result(
+      Expr{&call.recorder(), call.read_dense(x)}.reshape({product(x.shape())}).at(order).reshape(x.shape()));
 }
 
 TypeTracer positions_in_rows(const Call& call, const TypeTracer& like, NodeId order) {
@@ -43,7 +44,8 @@ TypeTracer sorted_dense(const Call& call, const Operand& x, int axis, bool ascen
   const TypeTracer array = gives_positions ? with_axis(call, x, axis).first : call.array(x);
   const TypeTracer rows = moveaxis(array, axis, -1);
   const NodeId order = order_of_rows(call, {rows}, ascending);
-  return call.result(moveaxis(gives_positions ? positions_in_rows(call, rows, order) : in_order(call, rows, order), -1, axis));
+  return call.result(
+      moveaxis(gives_positions ? positions_in_rows(call, rows, order) : in_order(call, rows, order), -1, axis));
 }
 
 }  // namespace detail
@@ -70,7 +72,8 @@ TypeTracer lexsort(const std::vector<Operand>& keys, int axis) {
   std::vector<TypeTracer> rows;
   rows.reserve(keys.size());
   for (const Operand& key : keys)
-    rows.push_back(moveaxis(conformed(call, call.array(key), call.array(keys[0]).shape(), "the keys must have one shape"), axis, -1));
+    rows.push_back(moveaxis(
+        conformed(call, call.array(key), call.array(keys[0]).shape(), "the keys must have one shape"), axis, -1));
   return copy(moveaxis(positions_in_rows(call, rows[0], order_of_rows(call, rows, true)), -1, axis));
 }
 
@@ -86,7 +89,8 @@ TypeTracer isin(const Operand& x, const Operand& among) {
   const Expr places{&call.recorder(), call.read_dense(reshape(searchsorted(table, values), {count}))};
   const NodeId index = as_index(places, table.shape()[0]);
   const Expr found = Expr{&call.recorder(), call.read_dense(table)}.at(index).reshape(values.shape());
-  return call.result((call.result(found) == values) & call.result(is_valid(call.recorder(), index).reshape(values.shape())));
+  return call.result((call.result(found) == values) &
+                     call.result(is_valid(call.recorder(), index).reshape(values.shape())));
 }
 
 Unique unique(const Operand& x, std::optional<int> axis, bool equal_nan) {
@@ -99,7 +103,8 @@ Unique unique(const Operand& x, std::optional<int> axis, bool equal_nan) {
   const std::int64_t width = known_size(call, product(std::span(shape).subspan(1)));
   const TypeTracer positions = arange(array, length);
   std::vector<TypeTracer> columns;
-  for (std::int64_t column = width; column-- > 0;) columns.push_back(reshape(items, {length, width})[{Slice{}, Size(column)}]);
+  for (std::int64_t column = width; column-- > 0;)
+    columns.push_back(reshape(items, {length, width})[{Slice{}, Size(column)}]);
   const NodeId order = order_of_rows(call, columns.empty() ? std::vector{positions} : columns, true);
 
   TypeTracer is_first = positions == 0;
@@ -111,10 +116,11 @@ Unique unique(const Operand& x, std::optional<int> axis, bool equal_nan) {
   }
   const TypeTracer starts = positions[is_first];
   const TypeTracer ends = roll(starts, -1);
-  const NodeId inverse = recorder.add({.op = Op::update,
-                                       .operands = {recorder.fill(Scalar(std::int64_t{0}), {length}), call.read_dense(cumsum(is_first) - 1), order},
-                                       .integers = {0},
-                                       .sizes = {0}});
+  const NodeId inverse = recorder.add(
+      {.op = Op::update,
+       .operands = {recorder.fill(Scalar(std::int64_t{0}), {length}), call.read_dense(cumsum(is_first) - 1), order},
+       .integers = {0},
+       .sizes = {0}});
   const TypeTracer sorted_items = call.result(Expr{&recorder, call.read_dense(items)}.at(order));
   return {call.result(moveaxis(sorted_items[is_first], 0, own)), in_order(call, positions, order)[is_first],
           call.result(Expr{&recorder, inverse}.reshape(axis ? Shape{length} : call.array(x).shape())),

@@ -30,7 +30,8 @@ bool is_contiguous(const Recorder& recorder, const View& view) {
 
 void note_merge(View& view) {
   const bool was_sure = !view.merge || view.merge->is_surely_view;
-  view.merge = {view.merge ? view.merge->writes_before : view.base->writes, was_sure && is_contiguous(*view.base->recorder, view)};
+  view.merge = {view.merge ? view.merge->writes_before : view.base->writes,
+                was_sure && is_contiguous(*view.base->recorder, view)};
 }
 
 }  // namespace

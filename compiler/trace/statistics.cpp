@@ -37,7 +37,8 @@ class SortedGroups {
   /// `values` has each group's results along its last axis, which becomes the `leading` ones.
   [[nodiscard]] TypeTracer arranged(const TypeTracer& values, Shape leading) const {
     leading.insert(leading.end(), shape_.begin(), shape_.end());
-    const TypeTracer valid = is_inexact(values.dtype()) ? where(count_ > 0, values, std::numeric_limits<double>::quiet_NaN()) : values;
+    const TypeTracer valid =
+        is_inexact(values.dtype()) ? where(count_ > 0, values, std::numeric_limits<double>::quiet_NaN()) : values;
     return reshape(moveaxis(valid, -1, 0), leading);
   }
 
@@ -58,20 +59,24 @@ TypeTracer quantile(const Operand& x, const Operand& q, const Axes& axes, const 
   if (is_complex(dtype) || (dtype == DType::bool_ && interpolates)) call.fail(ErrorKind::type, "needs real numbers");
   const SortedGroups groups(call, x, axes, options);
   const TypeTracer given = call.array(q);
-  const TypeTracer levels = reshape(checked(call, (given >= 0) & (given <= 1), "quantiles must be from 0 to 1", given), {product(given.shape())});
+  const TypeTracer levels = reshape(checked(call, (given >= 0) & (given <= 1), "quantiles must be from 0 to 1", given),
+                                    {product(given.shape())});
   const TypeTracer position = astype(groups.count() - 1, inexact_or_float64(levels.dtype())) * levels;
   if (!interpolates) {
     const char* rounding = method == QuantileMethod::lower ? "floor" : "ceil";
-    return call.result(groups.arranged(groups.at(ufunc(method == QuantileMethod::nearest ? "rint" : rounding, {position})), given.shape()));
+    return call.result(groups.arranged(
+        groups.at(ufunc(method == QuantileMethod::nearest ? "rint" : rounding, {position})), given.shape()));
   }
-  if (method == QuantileMethod::linear && !is_inexact(given.dtype())) return call.result(groups.arranged(groups.at(position), given.shape()));
+  if (method == QuantileMethod::linear && !is_inexact(given.dtype()))
+    return call.result(groups.arranged(groups.at(position), given.shape()));
   const TypeTracer below = groups.at(floor(position));
   const TypeTracer above = groups.at(floor(position) + 1);
   TypeTracer part = position - floor(position);
   if (method == QuantileMethod::midpoint) part = where(part == 0, part, 0.5);
   const DType result = result_dtype(call, {below, q, 1.0});
   const TypeTracer gap = above - below;
-  return call.result(groups.arranged(where(part < 0.5, below + gap * astype(part, result), above - gap * astype(1 - part, result)), given.shape()));
+  return call.result(groups.arranged(
+      where(part < 0.5, below + gap * astype(part, result), above - gap * astype(1 - part, result)), given.shape()));
 }
 
 TypeTracer median(const Operand& x, const Axes& axes, const QuantileOptions& options) {
@@ -90,7 +95,8 @@ std::pair<TypeTracer, TypeTracer> average(const Operand& x, const Operand& weigh
     shares = conformed(call, shares, array.shape(), "the weights do not fit");
   } else {
     if (!axes.chosen) call.fail(ErrorKind::type, "needs an axis where the weights have another shape");
-    if (std::ssize(*axes.chosen) != shares.ndim()) call.fail(ErrorKind::value, "the weights do not have the shape of the axes");
+    if (std::ssize(*axes.chosen) != shares.ndim())
+      call.fail(ErrorKind::value, "the weights do not have the shape of the axes");
     Shape own;
     Shape spread(array.ndim(), 1);
     std::vector<int> order;
@@ -105,11 +111,13 @@ std::pair<TypeTracer, TypeTracer> average(const Operand& x, const Operand& weigh
   if (!is_inexact(array.dtype())) dtype = promote(dtype, DType::float64);
   shares = astype(shares, dtype);
   const TypeTracer total = sum(shares, axes, {.keepdims = keepdims});
-  const TypeTracer mean = sum(array * shares, axes, {.keepdims = keepdims}) / checked(call, total != 0, "the weights sum to zero", total);
+  const TypeTracer mean =
+      sum(array * shares, axes, {.keepdims = keepdims}) / checked(call, total != 0, "the weights sum to zero", total);
   return {call.result(mean), call.result(broadcast_to(total, mean.shape()))};
 }
 
-TypeTracer cov(const Operand& x, double ddof, const std::optional<TypeTracer>& frequencies, const std::optional<TypeTracer>& weights) {
+TypeTracer cov(const Operand& x, double ddof, const std::optional<TypeTracer>& frequencies,
+               const std::optional<TypeTracer>& weights) {
   const Call call("cov", {x});
   TypeTracer rows = call.array(x);
   require_ndim(call, rows, 1, 2, "the array");
@@ -138,7 +146,8 @@ TypeTracer corrcoef(const Operand& x) {
   if (covariance.ndim() == 0) return covariance / covariance;
   const TypeTracer deviations = sqrt(real(diagonal(covariance)));
   const TypeTracer scaled = covariance / expand_dims(deviations, 1) / deviations;
-  return call.result(is_complex(scaled.dtype()) ? complex(clip(real(scaled), -1, 1), clip(imag(scaled), -1, 1)) : clip(scaled, -1, 1));
+  return call.result(is_complex(scaled.dtype()) ? complex(clip(real(scaled), -1, 1), clip(imag(scaled), -1, 1))
+                                                : clip(scaled, -1, 1));
 }
 
 }  // namespace tracefuse

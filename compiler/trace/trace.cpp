@@ -30,7 +30,8 @@ NodeId table(Recorder& recorder, const Buffer& packed, const Shape& shape) {
   const auto part = [&](std::int64_t offset) {
     Node node{.op = Op::constant, .type = {dtype, shape}};
     for (std::int64_t i = 0; i < packed.count(); ++i)
-      node.values.push_back(Scalar::load(dtype, static_cast<const char*>(packed.data) + (i * item_size(packed.dtype)) + offset));
+      node.values.push_back(
+          Scalar::load(dtype, static_cast<const char*>(packed.data) + (i * item_size(packed.dtype)) + offset));
     if (std::ranges::adjacent_find(node.values, std::not_equal_to()) == node.values.end())
       node.values.resize(1, Scalar().cast(dtype));
     return recorder.add(std::move(node));
@@ -73,7 +74,8 @@ std::pair<Graph, std::vector<std::size_t>> graph_so_far(const TypeTracer& x) {
     if (module.inputs[i].type.form() == Type::Form::number && recorder.is_guardable(module.inputs[i].parts[0]))
       recorder.guarded_value(module.inputs[i].parts[0]);
   }
-  for (auto& [name, size] : sizes) size = recorder.guarded_value(recorder.number(Size::symbol(name))).as<std::int64_t>();
+  for (auto& [name, size] : sizes)
+    size = recorder.guarded_value(recorder.number(Size::symbol(name))).as<std::int64_t>();
   std::erase_if(module.inputs, has_no_data);
   for (Port& port : module.inputs) port.is_row_major = false;
   return {Graph(Rewriter::rewrite(module, {.keep = live, .sizes = std::move(sizes)})), std::move(positions)};
@@ -91,7 +93,9 @@ std::optional<std::vector<std::size_t>> data_sources(const TypeTracer& x) {
     for (const NodeId operand : module[id].operands) {
       if (module[id].op == Op::loop) open.erase(operand);
     }
-    const auto is_unknown = [&](const std::string& name) { return !module.maker(name) && !recorder.example_sizes.contains(name); };
+    const auto is_unknown = [&](const std::string& name) {
+      return !module.maker(name) && !recorder.example_sizes.contains(name);
+    };
     if (std::ranges::any_of(module[id].symbols(), is_unknown)) return std::nullopt;
   }
   std::vector<std::size_t> positions;
@@ -115,7 +119,8 @@ Input Input::like(const Array& example, std::string name) {
   Input input(std::move(name), example.type());
   input.is_example_ = true;
   input.is_row_major_ = example.type().kind() != Kind::numpy || example.parts()[0].is_contiguous();
-  if (example.type().form() == Type::Form::number && example.type().device().is_host() && !detail::is_complex(example.type().dtype()))
+  if (example.type().form() == Type::Form::number && example.type().device().is_host() &&
+      !detail::is_complex(example.type().dtype()))
     input.number_ = detail::item_at(example.parts()[0], 0);
   return input;
 }
@@ -139,7 +144,8 @@ TypeTracer Trace::add_input(const Input& input) {
   const detail::Variable variable{recorder_, detail::declare_input(*recorder_, name, type, input.number_),
                                   input.is_row_major_};
   recorder_->origin = origin;
-  recorder_->module.inputs.back().is_row_major = input.is_row_major_ && type.kind() == Kind::numpy && !type.shape().empty();
+  recorder_->module.inputs.back().is_row_major =
+      input.is_row_major_ && type.kind() == Kind::numpy && !type.shape().empty();
   return inputs_.emplace_back(detail::Access::tracer({std::make_shared<detail::Variable>(variable), {}}));
 }
 
@@ -148,7 +154,8 @@ TypeTracer Trace::constant(const Array& values) const {
   if (type.kind() == Kind::awkward || !type.device().is_host())
     throw UnsupportedError("only dense arrays on the host can be constants; pass this one as an argument");
   const Buffer& given = values.parts()[0];
-  const detail::Value value{type.kind(), detail::Columns::leaf(detail::table(*recorder_, detail::packed_copy(given), type.shape()))};
+  const detail::Value value{type.kind(),
+                            detail::Columns::leaf(detail::table(*recorder_, detail::packed_copy(given), type.shape()))};
   const detail::Variable variable{recorder_, value, given.is_contiguous(), recorder_->region.number};
   return detail::Access::tracer({std::make_shared<detail::Variable>(variable), {}});
 }

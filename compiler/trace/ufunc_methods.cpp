@@ -59,19 +59,21 @@ TypeTracer scanned(const Call& call, Reducer reducer, const TypeTracer& x, int a
   const Expr flat = Expr{&recorder, call.read_dense(rows)}.reshape({product(shape)});
   const NodeId lists = recorder.regular(product(std::span(shape).first(shape.size() - 1)), shape.back());
   const Expr numbers = flat.dtype() == DType::bool_ ? flat.to(DType::uint8) : flat;
-  const Expr running{&recorder, recorder.add({.op = Op::scan_lists, .operands = {lists, numbers.id}, .reducer = reducer})};
+  const Expr running{&recorder,
+                     recorder.add({.op = Op::scan_lists, .operands = {lists, numbers.id}, .reducer = reducer})};
   return moveaxis(call.result(running.to(flat.dtype()).reshape(shape)), -1, axis);
 }
 
 // Each round combines twice as many items as the one before.
 TypeTracer doubled(const Call& call, std::string_view name, const TypeTracer& x, int axis) {
   const Size length = x.shape()[axis];
-  return while_loop([&](const State& now) { return now[1] < length; },
-                    [&](const State& now) -> State {
-                      const TypeTracer earlier = tracefuse::take(now[0], maximum(tracefuse::arange(x, length) - now[1], 0), axis);
-                      return {where(positions_along(x, axis) >= now[1], ufunc(name, {earlier, now[0]}), now[0]), now[1] * 2};
-                    },
-                    {x, size_scalar(call, 1)})[0];
+  return while_loop(
+      [&](const State& now) { return now[1] < length; },
+      [&](const State& now) -> State {
+        const TypeTracer earlier = tracefuse::take(now[0], maximum(tracefuse::arange(x, length) - now[1], 0), axis);
+        return {where(positions_along(x, axis) >= now[1], ufunc(name, {earlier, now[0]}), now[0]), now[1] * 2};
+      },
+      {x, size_scalar(call, 1)})[0];
 }
 
 TypeTracer one_by_one(std::string_view name, const TypeTracer& x, int axis) {
@@ -87,13 +89,15 @@ TypeTracer one_by_one(std::string_view name, const TypeTracer& x, int axis) {
 
 using namespace detail;
 
-TypeTracer ufunc_accumulate(std::string_view name, const Operand& x, std::optional<int> axis, std::optional<DType> dtype) {
+TypeTracer ufunc_accumulate(std::string_view name, const Operand& x, std::optional<int> axis,
+                            std::optional<DType> dtype) {
   const Call call(fmt::format("{}.accumulate", name), {x});
   const auto [given, own] = with_axis(call, x, axis);
   const TypeTracer array = running_type(call, name, given, dtype);
   if (const Primitive* primitive = primitive_of(name, array.dtype()))
     return call.result(scanned(call, reducer_for(*primitive, array.dtype()), array, own));
-  return call.result(std::ranges::count(associative, name) > 0 ? doubled(call, name, array, own) : one_by_one(name, array, own));
+  return call.result(std::ranges::count(associative, name) > 0 ? doubled(call, name, array, own)
+                                                               : one_by_one(name, array, own));
 }
 
 TypeTracer cumprod(const Operand& x, std::optional<int> axis) {
@@ -146,12 +150,15 @@ void ufunc_at(std::string_view name, const TypeTracer& target, const std::vector
   // Where each step would round to an integer or to a boolean, the order matters.
   const DType common = result_dtype(call, {flat, amounts});
   const bool only_wraps = is_integer(target.dtype()) && is_integer(common) && !name.ends_with("imum");
-  const bool keeps_dtype = name.starts_with("logical") ? target.dtype() == DType::bool_ : common == target.dtype() || only_wraps || (is_float(target.dtype()) && is_float(common));
+  const bool keeps_dtype = name.starts_with("logical") ? target.dtype() == DType::bool_
+                                                       : common == target.dtype() || only_wraps ||
+                                                             (is_float(target.dtype()) && is_float(common));
   if (primitive != nullptr && keeps_dtype) {
     const Expr numbers = Expr{&call.recorder(), call.read_dense(amounts)}.to(common);
     const Expr positions{&call.recorder(), call.read_dense(places)};
     const Expr items = name.starts_with("logical") ? numbers.to(DType::bool_) : numbers;
-    const Expr combined = Groups::scattered(as_index(positions, total), positions, {}).fold(reducer_for(*primitive, items.dtype()), items);
+    const Expr combined = Groups::scattered(as_index(positions, total), positions, {})
+                              .fold(reducer_for(*primitive, items.dtype()), items);
     assign(target, reshape(ufunc(name, {flat, call.result(combined)}), target.shape()));
     return;
   }

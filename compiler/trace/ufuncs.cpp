@@ -112,7 +112,9 @@ Expr logaddexp(Expr a, Expr b) {
 // A float16 that is moved by a little more than half its last place rounds to its neighbour.
 Expr nextafter(Expr from, Expr toward) {
   if (from.dtype() != DType::float16) return from.apply(Op::nextafter, toward);
-  const Expr x = from.to(DType::float32).apply(Op::minimum, from.to(DType::float32).like(0x1p16)).apply(Op::maximum, from.to(DType::float32).like(-0x1p16));
+  const Expr x = from.to(DType::float32)
+                     .apply(Op::minimum, from.to(DType::float32).like(0x1p16))
+                     .apply(Op::maximum, from.to(DType::float32).like(-0x1p16));
   const Expr step = (x.apply(Op::absolute) * (0.6 * 0x1p-10)).apply(Op::maximum, x.like(0x1p-24));
   const Expr moved = (x + step.apply(Op::copysign, toward.to(DType::float32) - x)).to(DType::float16);
   const Expr signed_zero = (moved == 0).select(moved.apply(Op::copysign, from), moved);

@@ -148,7 +148,8 @@ Call::Call(std::string_view function, const std::vector<Operand>& operands) {
     const auto reorders = [](const Node& step) { return step.op == Op::transpose || step.op == Op::restride; };
     const Value& value = view.base->current;
     const bool has_one_axis = value.kind != Kind::awkward && recorder->module.type(value.columns.node).shape.size() < 2;
-    is_row_major_ = is_row_major_ && (view.base->is_row_major || has_one_axis) && std::ranges::none_of(view.steps, reorders);
+    is_row_major_ =
+        is_row_major_ && (view.base->is_row_major || has_one_axis) && std::ranges::none_of(view.steps, reorders);
   }
   if (!recorder_) throw TypeError(fmt::format("{}: one operand at least must be a tracer", function));
   if (recorder_->origin) return;
@@ -209,7 +210,9 @@ TypeTracer Call::result(Value value) const {
   return Access::tracer({std::make_shared<Variable>(variable), {}});
 }
 
-TypeTracer Call::result(const TypeTracer& composed) const { return result(Expr{recorder_.get(), read_dense(composed)}); }
+TypeTracer Call::result(const TypeTracer& composed) const {
+  return result(Expr{recorder_.get(), read_dense(composed)});
+}
 
 TypeTracer Call::result(const Expr& dense) const {
   return result(Value::dense(recorder_->module[dense.id].op == Op::input ? dense.apply(Op::copy).id : dense.id));
@@ -217,7 +220,9 @@ TypeTracer Call::result(const Expr& dense) const {
 
 TypeTracer Call::view(const Operand& source, NodeId viewed) const {
   // The steps of a complex array are those of its real part.
-  const auto real_part = [&](NodeId id) { return is_complex(recorder_->dtype(id)) ? Complex::of({recorder_.get(), id}).re.id : id; };
+  const auto real_part = [&](NodeId id) {
+    return is_complex(recorder_->dtype(id)) ? Complex::of({recorder_.get(), id}).re.id : id;
+  };
   const NodeId from = real_part(read_dense(source));
   std::vector<Node> steps;
   for (NodeId id = real_part(viewed); id != from; id = steps.front().operands.at(0))

@@ -54,7 +54,8 @@ class Unfilter {
     if (node.op == Op::broadcast || node.op == Op::reshape) {
       const Shape from = recorder_.shape(node.operands[0]);
       const bool keeps_rank = from.size() == node.type.shape.size();
-      if (node.op == Op::broadcast && (!keeps_rank || from[0] == 1)) return recorder_.view(Op::broadcast, node.operands[0], all);
+      if (node.op == Op::broadcast && (!keeps_rank || from[0] == 1))
+        return recorder_.view(Op::broadcast, node.operands[0], all);
       const auto source = !from.empty() && from[0] == node.type.rows() ? (*this)(node.operands[0]) : std::nullopt;
       return source ? std::optional(recorder_.view(node.op, *source, all)) : std::nullopt;
     }
@@ -76,7 +77,8 @@ class Unfilter {
 /// Carries a window towards the variable for as long as it stays one, so that only its own items are written.
 class Writer {
  public:
-  explicit Writer(const View& view) : recorder_(*view.base->recorder), steps_(view.steps), seen_{view.base->current.columns.node} {
+  explicit Writer(const View& view)
+      : recorder_(*view.base->recorder), steps_(view.steps), seen_{view.base->current.columns.node} {
     for (const Node& step : steps_) seen_.push_back(apply_step(recorder_, step, seen_.back()));
   }
 
@@ -107,8 +109,10 @@ class Writer {
     const Shape shape = recorder_.shape(seen_[count]);
     if (is_filtered_rows(recorder_.module, recorder_.module[index])) {
       // A mask of several axes was flattened with the array, and the choice is made in their own shape.
-      const Shape earlier = count > 0 && steps_[count - 1].op == Op::reshape ? recorder_.shape(seen_[count - 1]) : Shape();
-      const bool is_flattened = earlier.size() > shape.size() && std::equal(shape.rbegin(), shape.rend() - 1, earlier.rbegin());
+      const Shape earlier =
+          count > 0 && steps_[count - 1].op == Op::reshape ? recorder_.shape(seen_[count - 1]) : Shape();
+      const bool is_flattened =
+          earlier.size() > shape.size() && std::equal(shape.rbegin(), shape.rend() - 1, earlier.rbegin());
       const std::size_t level = is_flattened ? count - 1 : count;
       const Shape all = is_flattened ? earlier : shape;
       Shape mask_shape = all;
@@ -138,7 +142,8 @@ class Writer {
       }
       if (step.op == Op::reshape && before_reshape(count, values, window)) return write(count - 1, values, window);
       if (step.op == Op::slice && before_slice(count, window)) return write(count - 1, values, window);
-      if (step.op == Op::gather && !window.index && window.starts[0] == 0 && recorder_.shape(values)[0] == 1 && step.type.rows() == 1) {
+      if (step.op == Op::gather && !window.index && window.starts[0] == 0 && recorder_.shape(values)[0] == 1 &&
+          step.type.rows() == 1) {
         window.steps[0] = 0;
         window.index = step.operands[1];
         return write(count - 1, values, window);
@@ -197,7 +202,8 @@ NodeId fitted_values(const Call& call, const Operand& values, const Expr& target
   TypeTracer array = to_numpy(call.result(given));
   Shape shape = array.shape();
   while (shape.size() > target.shape().size() && call.recorder().is_one(shape[0])) shape.erase(shape.begin());
-  array = call.result(Value::dense(Expr{&call.recorder(), call.read_dense(array)}.to(target.dtype()).reshape(shape).id));
+  array =
+      call.result(Value::dense(Expr{&call.recorder(), call.read_dense(array)}.to(target.dtype()).reshape(shape).id));
   return call.read_dense(broadcast_to(array, target.shape()));
 }
 
@@ -213,7 +219,8 @@ void assign(const TypeTracer& target, const std::vector<Key>& keys, const Operan
   if (target.kind() != Kind::numpy) call.fail(ErrorKind::type, "only the items of a NumPy array can be assigned");
   const Expr picked{&call.recorder(), index_dense(call, call.read_dense(target), subscript.items)};
   const View view = Access::view(call.view(target, picked.id));
-  if (std::ranges::any_of(view.steps, [](const Node& step) { return step.op == Op::broadcast || step.op == Op::restride; }))
+  if (std::ranges::any_of(view.steps,
+                          [](const Node& step) { return step.op == Op::broadcast || step.op == Op::restride; }))
     call.fail(ErrorKind::value, "the assignment destination is read-only");
   if (view.base->region != call.recorder().region.number) {
     call.fail(ErrorKind::unsupported,

@@ -51,7 +51,8 @@ void locate_outputs(Module& module) {
   const std::vector<std::optional<Device>> devices = node_devices(module);
   for (Port& port : module.outputs) {
     if (port.type.kind() == Kind::python) continue;
-    const auto device = port.target ? module.inputs[*port.target].type.device() : prevailing_device(devices, port.parts);
+    const auto device =
+        port.target ? module.inputs[*port.target].type.device() : prevailing_device(devices, port.parts);
     port.type = port.type.on(device ? *device : device_of_sizes(module, port.type));
   }
 }

@@ -13,8 +13,8 @@
 namespace tracefuse {
 namespace {
 
-constexpr std::array<std::string_view, 14> dtype_names{"bool",    "int8",    "int16",   "int32",     "int64",
-                                                       "uint8",   "uint16",  "uint32",  "uint64",    "float32",
+constexpr std::array<std::string_view, 14> dtype_names{"bool",    "int8",    "int16",     "int32",     "int64",
+                                                       "uint8",   "uint16",  "uint32",    "uint64",    "float32",
                                                        "float64", "float16", "complex64", "complex128"};
 
 constexpr std::uint16_t half_infinity = 0x7C00;
@@ -33,8 +33,7 @@ double from_half(std::uint16_t bits) {
   const int rest = bits & (half_sign - 1);
   const int exponent = std::max(rest >> 10, 1) - 1;
   double magnitude = std::ldexp(rest - (exponent << 10), exponent - 24);
-  if (rest >= half_infinity)
-    magnitude = rest == half_infinity ? std::numeric_limits<double>::infinity() : std::nan("");
+  if (rest >= half_infinity) magnitude = rest == half_infinity ? std::numeric_limits<double>::infinity() : std::nan("");
   return std::copysign(magnitude, bits >= half_sign ? -1 : 1);
 }
 

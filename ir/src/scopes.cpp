@@ -33,8 +33,8 @@ class ScopeFinder {
  public:
   explicit ScopeFinder(const Module& module)
       : module_(module), open_(find_open_loops(module)), scopes_{{}, std::vector<int>(module.size(), -1)} {
- open_scope(-1, 0);
-}
+    open_scope(-1, 0);
+  }
 
   Scopes run() && {
     for (const NodeId result : module_.results()) use(result, 0);
@@ -75,7 +75,8 @@ class ScopeFinder {
 
     Loops outside = open_[id];
     for (int around = scope; around > 0; around = parent(around)) outside.erase(loop_number(around).value_or(-1));
-    const bool is_stray = node.op == Op::carried && std::ranges::count(module_[scopes_.all[scope].owner].operands, id) == 0;
+    const bool is_stray =
+        node.op == Op::carried && std::ranges::count(module_[scopes_.all[scope].owner].operands, id) == 0;
     if (!outside.empty() || is_stray) throw ValueError(fmt::format("invalid graph: %{} is used outside its loop", id));
 
     const std::vector<NodeId> needs = module_.dependencies(id);
@@ -100,7 +101,8 @@ class ScopeFinder {
 Scopes find_scopes(const Module& module) {
   Scopes scopes = ScopeFinder(module).run();
   for (NodeId id = 0; id < module.size(); ++id) {
-    if (module[id].op == Op::result && scopes.of_node[id] >= 0) scopes.of_node[id] = scopes.of_node[module[id].operands[0]];
+    if (module[id].op == Op::result && scopes.of_node[id] >= 0)
+      scopes.of_node[id] = scopes.of_node[module[id].operands[0]];
   }
   return scopes;
 }

@@ -98,7 +98,9 @@ Type read_content(Scanner& scanner) {
   if (const auto dtype = parse_dtype(name); dtype && !quoted) return *dtype;
   if (scanner.accept("[")) return read_record(scanner, "]", name);
   if (name == "string" || name == "bytes") return Type::opaque(name);
-  at_name.fail(fmt::format("'{}' is not a dtype; use bool, int8 to int64, uint8 to uint64, float16 to float64, complex64 or complex128", name));
+  at_name.fail(fmt::format(
+      "'{}' is not a dtype; use bool, int8 to int64, uint8 to uint64, float16 to float64, complex64 or complex128",
+      name));
 }
 
 Type read_marked(Scanner& scanner) {

@@ -159,8 +159,8 @@ class Rules {
     const Node& first = module_[node_.operands[1]];
     for (std::size_t position = 1; position <= count; ++position) {
       const Node& each = module_[node_.operands[position]];
-      require(each.op == Op::carried && each.operands[1] == first.operands[1] && each.integers[0] == first.integers[0] &&
-                  std::cmp_equal(each.integers[1], position - 1),
+      require(each.op == Op::carried && each.operands[1] == first.operands[1] &&
+                  each.integers[0] == first.integers[0] && std::cmp_equal(each.integers[1], position - 1),
               "needs the carried values of one loop, in order");
     }
     return {DType::bool_};
@@ -444,8 +444,8 @@ ValueType infer_type(const Module& module, const Node& node) {
   };
   for (const NodeId operand : node.operands) {
     const DType dtype = module.type(operand).dtype;
-    const bool is_taken = is_complex(dtype) ? node.op == Op::real || node.op == Op::imag
-                                            : has(node.op, property::moves | property::view);
+    const bool is_taken =
+        is_complex(dtype) ? node.op == Op::real || node.op == Op::imag : has(node.op, property::moves | property::view);
     if (is_storage_only(dtype) && !is_taken) refuse(dtype);
   }
   ValueType type = (Rules(module, node).*rules.at(static_cast<std::size_t>(node.op)))();

@@ -84,7 +84,8 @@ DType to_dtype(std::string_view name) {
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   if (!detail::is_storage_only(dtype)) return detail::visit_dtype(dtype, []<class T>(T) { return nb::dtype<T>(); });
-  return {static_cast<std::uint8_t>(detail::is_complex(dtype) ? Code::Complex : Code::Float), static_cast<std::uint8_t>(8 * item_size(dtype)), 1};
+  return {static_cast<std::uint8_t>(detail::is_complex(dtype) ? Code::Complex : Code::Float),
+          static_cast<std::uint8_t>(8 * item_size(dtype)), 1};
 }
 
 nb::capsule keep_alive(std::shared_ptr<void> owner) {
@@ -108,7 +109,8 @@ Array to_array(nb::handle object) {
 nb::object from_array(const Array& array) {
   const Type& type = array.type();
   if (!type.device().is_host()) return nb::cast(array, nb::rv_policy::copy);
-  if (type.kind() == Kind::python && detail::is_complex(type.dtype())) return from_buffer(array.parts()[0]).attr("item")();
+  if (type.kind() == Kind::python && detail::is_complex(type.dtype()))
+    return from_buffer(array.parts()[0]).attr("item")();
   if (type.kind() == Kind::python) return from_scalar(Scalar::load(type.dtype(), array.parts()[0].data));
   if (type.kind() == Kind::numpy) return from_buffer(array.parts()[0]);
   nb::list parts;

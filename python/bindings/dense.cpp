@@ -17,7 +17,12 @@ void bind_arrays(nb::module_& module) {
       .value("reflect", PadMode::reflect)
       .value("symmetric", PadMode::symmetric);
   module.def("real", real).def("imag", imag).def("complex", complex).def("angle", angle).def("select", select);
-  module.def("full", full).def("copy", copy).def("contiguous", contiguous).def("arange", arange).def("linspace", linspace).def("eye", eye);
+  module.def("full", full)
+      .def("copy", copy)
+      .def("contiguous", contiguous)
+      .def("arange", arange)
+      .def("linspace", linspace)
+      .def("eye", eye);
   module.def("tril", tril).def("triu", triu).def("diag", diag).def("meshgrid", meshgrid).def("as_size", as_size);
   module.def("diagonal", diagonal).def("sliding_window_view", sliding_window_view).def("split", split);
   module.def("concat", concat).def("stack", stack).def("roll", roll).def("tile", tile).def("pad", pad);
@@ -38,13 +43,18 @@ void bind_reductions(nb::module_& module) {
       .value("higher", QuantileMethod::higher)
       .value("midpoint", QuantileMethod::midpoint)
       .value("nearest", QuantileMethod::nearest);
-  module.def("ufunc_accumulate", ufunc_accumulate).def("ufunc_outer", ufunc_outer).def("cov", cov).def("corrcoef", corrcoef);
-  module.def("ufunc_reduce", [](std::string_view name, const Operand& x, const OptionalAxes& axes, bool keepdims, std::optional<DType> dtype,
-                                const std::optional<TypeTracer>& mask, const std::optional<Operand>& initial) {
+  module.def("ufunc_accumulate", ufunc_accumulate)
+      .def("ufunc_outer", ufunc_outer)
+      .def("cov", cov)
+      .def("corrcoef", corrcoef);
+  module.def("ufunc_reduce", [](std::string_view name, const Operand& x, const OptionalAxes& axes, bool keepdims,
+                                std::optional<DType> dtype, const std::optional<TypeTracer>& mask,
+                                const std::optional<Operand>& initial) {
     return ufunc_reduce(name, x, to_axes(axes), {.keepdims = keepdims, .dtype = dtype, .where = mask}, initial);
   });
-  module.def("quantile", [](const Operand& x, const Operand& q, const OptionalAxes& axes, bool keepdims, bool skips_nan,
-                            QuantileMethod method) { return quantile(x, q, to_axes(axes), {keepdims, skips_nan, method}); });
+  module.def("quantile",
+             [](const Operand& x, const Operand& q, const OptionalAxes& axes, bool keepdims, bool skips_nan,
+                QuantileMethod method) { return quantile(x, q, to_axes(axes), {keepdims, skips_nan, method}); });
   module.def("median", [](const Operand& x, const OptionalAxes& axes, bool keepdims, bool skips_nan) {
     return median(x, to_axes(axes), {keepdims, skips_nan});
   });
@@ -54,7 +64,10 @@ void bind_reductions(nb::module_& module) {
 }
 
 void bind_products(nb::module_& module) {
-  nb::enum_<Overlap>(module, "Overlap").value("full", Overlap::full).value("same", Overlap::same).value("valid", Overlap::valid);
+  nb::enum_<Overlap>(module, "Overlap")
+      .value("full", Overlap::full)
+      .value("same", Overlap::same)
+      .value("valid", Overlap::valid);
   module.def("matmul", matmul).def("dot", dot).def("tensordot", tensordot).def("vecdot", vecdot).def("outer", outer);
   module.def("cross", cross).def("einsum", einsum).def("matrix_trace", matrix_trace).def("matrix_norm", matrix_norm);
   module.def("vector_norm", [](const Operand& x, double order, const OptionalAxes& axes, bool keepdims) {

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "bindings.h"
-#include "tracefuse/runtime/execution.h"
 #include "tracefuse/program.h"
+#include "tracefuse/runtime/execution.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse::python {
@@ -104,7 +104,9 @@ void bind_programs(nb::module_& module) {
       },
       nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), unlocked);
   module.def("stats", stats);
-  module.def("may_overlap", [](nb::handle a, nb::handle b) { return detail::may_overlap(to_array(a).parts()[0], to_array(b).parts()[0]); });
+  module.def("may_overlap", [](nb::handle a, nb::handle b) {
+    return detail::may_overlap(to_array(a).parts()[0], to_array(b).parts()[0]);
+  });
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ void bind_classes(nb::module_& module) {
       .def("__mul__", [](const Size& a, const Size& b) { return a * b; })
       .def("__floordiv__", &Size::floor_divide)
       .def_static("max", &Size::max)
-.def_static("min", &Size::min)
+      .def_static("min", &Size::min)
       .def_prop_ro("constant", &Size::constant);
 
   nb::class_<Slice>(module, "Slice")
@@ -76,20 +76,22 @@ void bind_classes(nb::module_& module) {
       .def_prop_ro("record_name", &TypeTracer::record_name)
       .def_prop_ro("kind", &TypeTracer::kind)
       .def_prop_ro("dtype", [](const TypeTracer& self) { return to_string(self.dtype()); })
-      .def_prop_ro("variable", [](const TypeTracer& self) { return std::bit_cast<std::uintptr_t>(detail::variable_of(self)); })
+      .def_prop_ro("variable",
+                   [](const TypeTracer& self) { return std::bit_cast<std::uintptr_t>(detail::variable_of(self)); })
       .def_prop_ro("is_written", detail::is_written)
       .def_prop_ro("sources", detail::data_sources)
       .def("graph_so_far", detail::graph_so_far)
       .def("index", [](const TypeTracer& self, const nb::list& items) { return self.index(to_keys(items)); })
-      .def("assign", [](const TypeTracer& self, const nb::list& items, const TypeTracer& values) { assign(self, to_keys(items), values); })
-      .def("ufunc_at", [](const TypeTracer& self, std::string_view name, const nb::list& items, const TypeTracer& values) {
-        ufunc_at(name, self, to_keys(items), values);
-      });
+      .def("assign", [](const TypeTracer& self, const nb::list& items,
+                        const TypeTracer& values) { assign(self, to_keys(items), values); })
+      .def("ufunc_at", [](const TypeTracer& self, std::string_view name, const nb::list& items,
+                          const TypeTracer& values) { ufunc_at(name, self, to_keys(items), values); });
   nb::class_<Operand>(module, "Operand").def(nb::init_implicit<TypeTracer>());
   nb::class_<Trace>(module, "Trace")
       .def("__init__", start_trace)
       .def_prop_ro("inputs", &Trace::inputs, nb::rv_policy::copy)
-      .def("add_input", [](Trace& self, std::string name, nb::handle example) { return self.add_input(to_input(std::move(name), example)); })
+      .def("add_input", [](Trace& self, std::string name,
+                           nb::handle example) { return self.add_input(to_input(std::move(name), example)); })
       .def("constant", [](const Trace& self, nb::handle values) { return self.constant(to_array(values)); })
       .def("finish", [](Trace& self, const std::vector<TypeTracer>& outputs, nb::handle arguments, nb::handle returns) {
         return self.finish(outputs, to_nesting(arguments), to_nesting(returns));
@@ -111,7 +113,9 @@ void bind_numeric(nb::module_& module) {
                           std::optional<bool> mask_identity, double ddof, std::optional<DType> dtype,
                           const std::optional<TypeTracer>& weight, const std::optional<nb::object>& initial,
                           const std::optional<TypeTracer>& mask) {
-    return reduce(name, x, to_axes(axes), {keepdims, mask_identity, ddof, dtype, weight, initial ? std::optional(to_scalar(*initial)) : std::nullopt, mask});
+    return reduce(name, x, to_axes(axes),
+                  {keepdims, mask_identity, ddof, dtype, weight,
+                   initial ? std::optional(to_scalar(*initial)) : std::nullopt, mask});
   });
   module.def("cond", cond);
   module.def("while_loop", while_loop);

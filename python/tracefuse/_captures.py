@@ -11,8 +11,7 @@ import numpy as np
 
 from tracefuse._arguments import is_awkward
 from tracefuse._dtypes import DTYPE_NAMES
-from tracefuse._errors import is_library
-from tracefuse._user_code import attributes_of, is_standard
+from tracefuse._user_code import attributes_of, is_library, is_standard
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording

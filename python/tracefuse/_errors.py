@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from numpy.exceptions import AxisError
 
+from tracefuse._user_code import is_users
+
 _refusals: contextvars.ContextVar[list[Exception] | None] = contextvars.ContextVar("refusals", default=None)
 
 
@@ -50,8 +52,6 @@ BY_KIND = (
     InternalError,
 )
 
-_LIBRARIES = frozenset({"tracefuse", "numpy", "awkward", "vector"})
-
 
 @contextlib.contextmanager
 def refusals_cannot_be_caught() -> Iterator[None]:
@@ -72,14 +72,10 @@ def forgive(refusal: Exception) -> None:
         refusals.remove(refusal)
 
 
-def is_library(module: object) -> bool:
-    return str(module).partition(".")[0] in _LIBRARIES
-
-
 def user_line() -> tuple[str, int]:
-    """The innermost call outside tracefuse and the array libraries."""
+    """The innermost call in the user's own code."""
     frame = inspect.currentframe()
-    while frame is not None and is_library(frame.f_globals.get("__name__")):
+    while frame is not None and not is_users(frame.f_globals.get("__name__")):
         frame = frame.f_back
     if frame is None:
         return "", 0

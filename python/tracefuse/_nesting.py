@@ -147,7 +147,7 @@ def to_text(tree: Tree) -> Tree:
     elif tag == "object":
         text = detail.__qualname__
     elif tag == "structured":
-        text = repr((np.lib.format.dtype_to_descr(detail.dtype), detail.ndim, detail.has_attributes))
+        text = f"({np.dtype((np.void, detail.dtype))}, {detail.ndim}, {detail.has_attributes})"
     elif tag in ("parameter", "argument", "container"):
         text = str(detail)
     return tag, text, tuple(to_text(child) for child in children)
@@ -167,7 +167,7 @@ def from_text(tree: Tree) -> Tree:
     if tag in ("key", "static"):
         detail = type(detail), detail
     elif tag == "structured":
-        detail = Structured(np.lib.format.descr_to_dtype(detail[0]), *detail[1:])
+        detail = Structured(np.dtype(detail[0]), *detail[1:])
     return tag, detail, tuple(from_text(child) for child in children)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
+import re
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,7 @@ class Pieces:
             self._programs[text] = program
             if len(self._programs) > _MOST_PIECES:
                 del self._programs[next(iter(self._programs))]
-        # The text does not hold behaviours.
-        program = copy.copy(program)
-        program._graph = graph
-        return program
+        return program._with_behaviors_of(graph)
 
 
 @dataclasses.dataclass
@@ -102,7 +99,9 @@ class PartialRecording(Recording):
             if not step.can_run_eagerly:
                 raise
             forgive(refusal)
-            reason = str(refusal).partition("; ")[0].partition(", which is not there")[0]
+            reason = re.sub(
+                r"this needs a value that depends on array data.*", "needs array data", str(refusal).partition("; ")[0]
+            )
         else:
             _note_views(step, result)
             return result
@@ -146,7 +145,7 @@ class PartialRecording(Recording):
         self._tracers, self._arrays, self._awkward_inputs = [], {}, []
         record = self.breaks.setdefault(reason, Break())
         record.count += 1
-        results = iter(())
+        results: Iterator[Any] = iter(())
         if handles or graph.written_inputs:
             record.program = self._pieces.program(Graph(graph, returns, self.behaviors))
             results = iter(record.program._run(examples, [signature_of(each) for each in examples], raises=True))

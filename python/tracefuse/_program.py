@@ -115,6 +115,12 @@ class Program:
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self._graph, *self._options)
 
+    def _with_behaviors_of(self, graph: Graph) -> Program:
+        """The same compiled code, for a graph of the same text. The text does not hold behaviours."""
+        twin = object.__new__(Program)
+        vars(twin).update(vars(self), _graph=graph)
+        return twin
+
     def _run(
         self,
         leaves: Sequence[Any],

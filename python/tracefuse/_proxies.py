@@ -18,10 +18,10 @@ from tracefuse._arguments import is_awkward
 from tracefuse._array_tracer import ArrayTracer
 from tracefuse._device_array import DeviceArray, adopt
 from tracefuse._dtypes import DTYPE_NAMES
-from tracefuse._errors import is_library, located, unsupported, warn
+from tracefuse._errors import located, unsupported, warn
 from tracefuse._structured import StructuredTracer
 from tracefuse._tracer import NUMPY_FUNCTIONS, Step, TypeTracer, numpy_step, refusing, tracers_in, ufunc_step
-from tracefuse._user_code import is_standard, is_users
+from tracefuse._user_code import is_library, is_standard, is_users
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording

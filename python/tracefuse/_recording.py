@@ -34,7 +34,7 @@ def is_holdable(value: Any) -> bool:
 
 def map_items(value: Any, change: Any) -> Any:
     """Through tuples, lists, dicts and slices, which are kept where nothing in them changes."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is slice:
         return slice(*map_items((value.start, value.stop, value.step), change))
     if not (kind is dict or kind is list or issubclass(kind, tuple)):
@@ -177,7 +177,7 @@ class Recording:
             _core.dense.copy(handle)
             if array.flags.c_contiguous
             else _core.transpose(_core.dense.copy(_core.transpose(handle, None)), None)
-        )  # type: ignore[no-any-return]
+        )
 
     def number(self, value: Any) -> _core.Tracer:
         return self.core.constant(value)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tracefuse import _core
-from tracefuse._errors import is_library
 from tracefuse._tracer import OPERATORS, TypeTracer, apply_ufunc, size_to_number
+from tracefuse._user_code import is_library
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording

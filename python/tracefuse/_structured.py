@@ -34,7 +34,7 @@ def fields_of(value: Any) -> dict[str, Any]:
 def from_fields(form: Structured, fields: dict[str, Any]) -> Any:
     if not all(issubclass(type(field), np.ndarray | np.generic) for field in fields.values()):
         return StructuredTracer(form, fields)
-    if len(fields) != len(form.dtype):
+    if len(fields) != len(form.dtype.names or ()):
         raise unsupported(f"returning records of {form.dtype}", "return the fields that are numbers")
     array = np.zeros(next(iter(fields.values())).shape[: form.ndim], form.dtype)
     for name, field in fields.items():
@@ -91,7 +91,11 @@ class StructuredTracer:
         if isinstance(key, str):
             self._field(key)[...] = value
             return
-        if type(value) is not StructuredTracer or value.dtype != self.dtype or len(self._fields) != len(self.dtype):
+        if (
+            type(value) is not StructuredTracer
+            or value.dtype != self.dtype
+            or len(self._fields) != len(self.dtype.names or ())
+        ):
             raise unsupported("assigning these whole records", "assign each field")
         for name, field in self._fields.items():
             field[self._key_for(field, key)] = value[name]

@@ -14,7 +14,8 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._dtypes import dtype_name
-from tracefuse._errors import is_library, located, unsupported
+from tracefuse._errors import located, unsupported
+from tracefuse._user_code import is_library
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording
@@ -386,8 +387,8 @@ def to_operands(member: TypeTracer, values: Iterable[Any]) -> list[Any]:
 def ufunc_name(ufunc: np.ufunc) -> str:
     """Refuses one that is not compiled, such as another package's of the same name."""
     name = ufunc.__name__
-    owners = np, sys.modules.get("scipy.special")
-    if name not in _UFUNC_NAMES or not any(getattr(each, name, None) is ufunc for each in owners):
+    owner = np if hasattr(np, name) else sys.modules.get("scipy.special")
+    if name not in _UFUNC_NAMES or getattr(owner, name, None) is not ufunc:
         raise unsupported(name)
     return name
 

@@ -8,14 +8,29 @@ import functools
 import sys
 import types
 import typing
+from collections.abc import Callable
 from typing import Any
 
-from tracefuse._errors import is_library
-
+_LIBRARIES = frozenset({"tracefuse", "numpy", "awkward", "vector"})
 # Installed packages count once they have a function under jit.
 _packages: set[str] = set()
 _PLAIN_BASES = (object, abc.ABC, typing.Generic)
 _ARRAY_PROTOCOLS = ("__array__", "__array_ufunc__", "__array_function__", "__dlpack__", "__cuda_array_interface__")
+
+
+class _ClassTest(typing.Protocol):
+    """A cached function, whose own type mypy does not let take classes."""
+
+    def __call__(self, kind: type, /) -> bool: ...
+    def cache_clear(self) -> None: ...
+
+
+def _cached(test: Callable[[type], bool]) -> _ClassTest:
+    return typing.cast(_ClassTest, functools.lru_cache(4096)(test))
+
+
+def is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
 
 
 def is_standard(module: object) -> bool:
@@ -37,7 +52,7 @@ def is_users(module: object) -> bool:
     return str(module).partition(".")[0] in _packages or not ("site-packages" in file or "dist-packages" in file)
 
 
-@functools.lru_cache(4096)
+@_cached
 def is_plain_class(kind: type) -> bool:
     """Whether it is the user's, and can be made again with no effect elsewhere."""
     own = [each for each in kind.__mro__ if each not in _PLAIN_BASES]
@@ -49,7 +64,7 @@ def is_plain_class(kind: type) -> bool:
     )
 
 
-@functools.lru_cache(4096)
+@_cached
 def is_structure(kind: type) -> bool:
     """Whether its instances are taken apart into their attributes."""
     if any(hasattr(kind, name) for name in _ARRAY_PROTOCOLS):

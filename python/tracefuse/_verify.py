@@ -147,7 +147,7 @@ def _timed(function: Callable[..., Any], values: tuple[Any, Any], *, on_host: bo
     args, kwargs = _copied(values, on_host=on_host)
     start = time.perf_counter()
     result = function(*args, **kwargs)
-    _nesting.map_leaves(result, lambda leaf: type(leaf) is DeviceArray and cuda.synchronize(leaf.device))
+    _nesting.map_leaves(result, lambda leaf: cuda.synchronize(leaf.device) if type(leaf) is DeviceArray else None)
     return time.perf_counter() - start, result, (*args, *kwargs.values())
 
 

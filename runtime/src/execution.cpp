@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <utility>
 #include <set>
+#include <utility>
 
 #include "cuda/gpu.h"
 #include "offsets.h"
@@ -103,7 +103,9 @@ bool Execution::run(const Jump& jump) {
   for (std::size_t i = 0; i < moved.size(); ++i) values[jump.moves[i].second] = std::move(moved[i]);
   if (const auto now = std::chrono::steady_clock::now(); now > next_interrupt_check_) {
     const auto check = interrupt_check.load();
-    if (std::exchange(next_interrupt_check_, now + interrupt_interval).time_since_epoch().count() != 0 && check != nullptr) check();
+    if (std::exchange(next_interrupt_check_, now + interrupt_interval).time_since_epoch().count() != 0 &&
+        check != nullptr)
+      check();
   }
   return jumps;
 }
@@ -149,7 +151,8 @@ std::vector<Array> Execution::finish() {
       }
       // Equal NumPy results are merged in the graph, yet a write to one must not show in the other.
       const bool repeated = !returned.insert(buffer.data).second && module_[part].op != Op::input;
-      if ((repeated && port.type.kind() != Kind::awkward) || (buffer.swapped && buffer.shape.empty()) || is_written(buffer))
+      if ((repeated && port.type.kind() != Kind::awkward) || (buffer.swapped && buffer.shape.empty()) ||
+          is_written(buffer))
         buffer = packed_copy(buffer);
     }
     outputs.emplace_back(port.type.map_sizes([&](const Size& size) { return frame_.evaluate(size); }),

@@ -173,7 +173,9 @@ class PipelineRun {
 
 void run_routine(const Module& module, const Routine& routine, const Frame& frame) {
   const Node& node = module[routine.node];
-  const auto operand = [&](int position) { return operand_buffer(module, node.operands[position], routine.views, frame); };
+  const auto operand = [&](int position) {
+    return operand_buffer(module, node.operands[position], routine.views, frame);
+  };
   const Buffer& result = frame.values[routine.node];
   if (node.op == Op::matmul) multiply_matrices(operand(0), operand(1), result);
   else sort_rows(operand(1), frame.evaluate(module[node.operands[0]].sizes[0]), result);

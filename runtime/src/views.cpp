@@ -8,7 +8,8 @@ Buffer strided_view(const Node& view, Buffer source, const Frame& frame) {
   std::vector<std::int64_t> shape = frame.evaluate(view.type.shape);
   if (view.op == Op::reshape) return reshaped(source, std::move(shape));
   const std::vector<std::int64_t> sizes = std::exchange(source.shape, std::move(shape));
-  const std::vector<std::int64_t> strides = std::exchange(source.strides, std::vector<std::int64_t>(source.shape.size()));
+  const std::vector<std::int64_t> strides =
+      std::exchange(source.strides, std::vector<std::int64_t>(source.shape.size()));
   for (std::size_t axis = 0; axis < sizes.size() && source.count() > 0; ++axis) {
     switch (view.op) {
       case Op::broadcast:

@@ -21,7 +21,9 @@ def values(rng, dtype, shape, edges):
         part = array.real.dtype
         array.real, array.imag = (values(rng, part, shape, edges == "all" and edges) for _ in range(2))
         return array
-    array = np.asarray(rng.integers(-12 if dtype.kind in "if" else 0, 2 if dtype.kind == "b" else 13, shape)).astype(dtype)
+    array = np.asarray(rng.integers(-12 if dtype.kind in "if" else 0, 2 if dtype.kind == "b" else 13, shape)).astype(
+        dtype
+    )
     if dtype.kind == "f":
         array /= 4
     if edges and rng.random() < 0.4 and (edges == "all" or dtype.kind == "f"):

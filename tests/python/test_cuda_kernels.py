@@ -13,8 +13,7 @@ from oracle import assert_same, compare_with_eager, counting, expression, run_py
 
 import tracefuse
 
-WORKLOADS = {name: entry for name, entry in dense.WORKLOADS.items() if name != "two_layers"}
-WORKLOADS |= ragged.WORKLOADS
+WORKLOADS = dense.WORKLOADS | ragged.WORKLOADS
 RANDOM = np.random.default_rng(0)
 
 needs_nvrtc = pytest.mark.skipif(bool(cuda_tools.NVRTC_MISSING), reason=str(cuda_tools.NVRTC_MISSING))

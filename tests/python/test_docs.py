@@ -3,6 +3,7 @@ import re
 
 import awkward as ak
 import awkward_table
+import numpy_table
 import pytest
 from oracle import REPOSITORY
 
@@ -29,8 +30,9 @@ def test_ir_snippets_print_back(text):
     assert str(tracefuse.parse(text)) == text
 
 
-def test_the_table_of_awkwards_functions_is_current():
-    assert awkward_table.PAGE.read_text() == awkward_table.page(), "run scripts/awkward_table.py"
+@pytest.mark.parametrize("table", [awkward_table, numpy_table])
+def test_the_tables_of_functions_are_current(table):
+    assert table.PAGE.read_text() == table.page(), f"run scripts/{table.__name__}.py"
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,20 @@
 import re
+import runpy
 import sys
 
 import awkward as ak
 import dimuon
+import heat
 import host_and_device
+import kmeans
+import mandelbrot
+import nbody
+import network
 import numpy as np
 import pytest
-from oracle import REPOSITORY, assert_as_accurate_as_eager
+import relaxation
+import spectrum
+from oracle import REPOSITORY, assert_as_accurate_as_eager, counting
 
 import tracefuse
 
@@ -63,3 +71,34 @@ def test_a_bad_file_is_named_with_the_cause(run_dimuon, tmp_path):
     for name, cause in [("thin", "lacks the columns muons.eta"), ("text", "[Pp]arquet"), ("absent", "no such file")]:
         with pytest.raises(SystemExit, match=f"{name}.parquet: .*{cause}"):
             run_dimuon(tmp_path / f"{name}.parquet")
+
+
+@pytest.mark.parametrize(
+    ("example", "function", "partial"),
+    [
+        (heat, heat.diffuse, False),
+        (kmeans, kmeans.kmeans, False),
+        (nbody, nbody.Bodies.step, False),
+        (mandelbrot, mandelbrot.mandelbrot, False),
+        (network, network.Network.train, False),
+        (relaxation, relaxation.relax, True),
+        (spectrum, spectrum.spectrum, True),
+    ],
+)
+def test_numpy_examples_match_eager_and_compile_once(backend, example, function, partial):
+    compiled = tracefuse.jit(function, backend=backend, partial=partial)
+    size = 0.1 if backend == "cpu" else 0.0005
+    report = tracefuse.verify(compiled, *example.make_arguments(size))
+    assert report.differences == ()
+    assert report.worst_relative_error < 1e-11
+    with counting() as added:
+        compiled(*example.make_arguments(size))
+    assert added["compiles"] == added["kernel_compiles"] == 0
+
+
+@pytest.mark.parametrize("name", ["heat", "kmeans", "nbody", "mandelbrot", "network"])
+def test_numpy_examples_draw_pictures(name, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(sys, "argv", [name, "--size", "0.02", "--picture", str(tmp_path / "picture.png")])
+    runpy.run_module(name, run_name="__main__")
+    assert "times as fast as eager" in capsys.readouterr().out
+    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")

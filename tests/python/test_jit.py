@@ -8,6 +8,7 @@ import threading
 import awkward as ak
 import numpy as np
 import pytest
+import scipy.ndimage
 from oracle import assert_same, count, expression, run_python
 
 import tracefuse
@@ -140,21 +141,21 @@ def test_a_scalar_is_rebound_but_no_write_is_dropped():
         return total
 
     assert_same(tracefuse.jit(accumulate)(X, np.float64(1)), accumulate(X, np.float64(1)))
-    with pytest.raises(tracefuse.UnsupportedError, match=r"`\+=` on an array"):
-        tracefuse.jit(accumulate)(X, np.array(1.0))
-    with pytest.raises(tracefuse.UnsupportedError, match="changes its argument results"):
-        tracefuse.jit(lambda x, results: results.append(x * 2))(X, [])
+    total, results = np.array(1.0), []
+    assert tracefuse.jit(accumulate)(X, total) is total
+    tracefuse.jit(lambda x, results: results.append(x * 2))(X, results)
+    assert_same((total, results), (X.sum() + 1, [X * 2]))
 
 
 def test_a_refusal_that_the_function_catches_is_still_raised():
-    def sort_if_possible(x):
+    def partition_if_possible(x):
         try:
-            return np.sort(x)
+            return np.partition(x, 1)
         except TypeError:
             return x
 
-    with pytest.raises(tracefuse.UnsupportedError, match=r"numpy\.sort"):
-        tracefuse.jit(sort_if_possible)(X)
+    with pytest.raises(tracefuse.UnsupportedError, match=r"numpy\.partition"):
+        tracefuse.jit(partition_if_possible)(X)
 
 
 def test_jit_functions_nest():
@@ -164,14 +165,6 @@ def test_jit_functions_nest():
     assert count("traces") - before == 1
 
 
-def add_in_place(x):
-    x += 1
-
-
-def assign(x):
-    x[0] = 1
-
-
 def branch(x):
     return x if x.sum() > 0 else -x
 
@@ -179,18 +172,14 @@ def branch(x):
 @pytest.mark.parametrize(
     ("function", "names"),
     [
-        (add_in_place, r"`\+=` on an array.*x = x \+ y"),
-        (assign, "item assignment.*np.where"),
         (branch, "bool: .*depends on array data.*where"),
-        (lambda x: np.add(x, 1, out=x), "add with out="),
-        (lambda x: x.sum(out=np.zeros(())), "sum with out="),
         (lambda x: np.fft.fft(x), "numpy.fft.fft: is not compiled; do this step outside"),
-        (lambda x: np.asarray(x), "np.asarray.*as it is"),
-        (lambda x: x.cumprod(), "ndarray.cumprod"),
-        (lambda x: x @ x, "matmul"),
-        (lambda x: x[:, None][x > 0, [0]], "a mask beside another array"),
-        (lambda x: np.sum(x, where=x > 0), "numpy.sum with these arguments.*where"),
-        (lambda x: x.astype(complex), "complex128"),
+        (lambda x: scipy.ndimage.laplace(x), "code that needs its data.*partial=True"),
+        (lambda x: x.tolist(), "ndarray.tolist"),
+        (lambda x: np.add.reduceat(x, [0]), "add.reduceat"),
+        (lambda x: np.pad(x, 1, "mean"), "mode='mean'.*use one of constant"),
+        (lambda x: np.interp(x, [0], [1], period=2), "numpy.interp with these arguments.*period"),
+        (lambda x: x.astype(np.longdouble), "the dtype float128"),
         (lambda x: ak.corr(x, x), "ak.corr"),
         (lambda x: float(x[0, 0]), "float: .*array data"),
     ],
@@ -207,7 +196,7 @@ def test_a_refusal_names_the_call_the_line_and_a_way_out(function, names):
     ("argument", "cause"),
     [
         (np.ma.array([1.0]), "MaskedArray, whose meaning"),
-        (np.ones(2, complex), "complex128"),
+        (np.ones(2, "datetime64[s]"), "datetime64"),
         (object(), "is a object"),
     ],
 )
@@ -259,7 +248,7 @@ def test_every_stage_can_be_dumped(tmp_path, monkeypatch):
 
 def test_disabling_runs_eagerly(monkeypatch):
     monkeypatch.setenv("TRACEFUSE_DISABLE", "1")
-    assert_same(tracefuse.jit(np.cumprod)(X), np.cumprod(X))
+    assert_same(tracefuse.jit(np.fft.fft)(X), np.fft.fft(X))
 
 
 def test_the_gil_is_released_while_a_program_runs():

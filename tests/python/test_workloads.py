@@ -11,7 +11,7 @@ import tracefuse
 
 SMALL = [0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 175, 176, 177]
 AROUND_BLOCKS = [16383, 16384, 16385, 32769, 70001]
-WORKLOADS = {name: entry for name, entry in dense.WORKLOADS.items() if name != "two_layers"}
+WORKLOADS = dense.WORKLOADS
 
 
 def lengths(compiler, rows, row_items):

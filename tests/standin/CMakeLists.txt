@@ -19,3 +19,9 @@ target_link_libraries(standin_driver PRIVATE fmt::fmt)
 # NVRTC opens and closes the driver; its state must outlive that.
 target_link_options(standin_driver PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
                     LINKER:--no-undefined LINKER:-z,nodelete)
+
+# NVIDIA's cuBLAS has machine code only, so this one is loaded with the driver and found first.
+add_library(standin_blas SHARED blas.cpp)
+tracefuse_configure(standin_blas)
+set_target_properties(standin_blas PROPERTIES OUTPUT_NAME cublas SUFFIX .so.13)
+target_link_libraries(standin_driver PRIVATE -Wl,--no-as-needed standin_blas)

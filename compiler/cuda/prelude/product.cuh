@@ -27,7 +27,8 @@ INLINE void multiply_matrices(const ProductLaunch& launch) {
     const int64 row = tile / across % down * product_tile;
     const int64 column = tile % across * product_tile;
     const T* a = (const T*)launch.left.data + matrix * launch.left.matrix_stride + row * launch.left.row_stride;
-    const T* b = (const T*)launch.right.data + matrix * launch.right.matrix_stride + column * launch.right.column_stride;
+    const T* b =
+        (const T*)launch.right.data + matrix * launch.right.matrix_stride + column * launch.right.column_stride;
     T sums[sums_per_side][sums_per_side] = {};
     for (int64 done = 0; done < launch.depth; done += product_step) {
       stage_tile(left, a + done * launch.left.column_stride, launch.left.row_stride, launch.left.column_stride,

@@ -27,8 +27,9 @@ namespace tracefuse {
 [[nodiscard]] TypeTracer arange(const TypeTracer& like, const Size& count, const Operand& start = 0,
                                 const Operand& step = 1, std::optional<DType> dtype = std::nullopt);
 /// The numbers, along a new first axis, and their step.
-[[nodiscard]] std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand& start, const Operand& stop,
-                                                         const Size& count = 50, bool endpoint = true);
+[[nodiscard]] std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand& start,
+                                                         const Operand& stop, const Size& count = 50,
+                                                         bool endpoint = true);
 [[nodiscard]] TypeTracer eye(const TypeTracer& like, const Size& rows, const Size& columns, const Operand& k = 0,
                              DType dtype = DType::float64);
 [[nodiscard]] TypeTracer tril(const Operand& x, const Operand& k = 0);
@@ -36,7 +37,8 @@ namespace tracefuse {
 /// A matrix's diagonal, or the matrix with a vector as its diagonal.
 [[nodiscard]] TypeTracer diag(const Operand& x, std::int64_t k = 0);
 /// With `xy`, the first two axes are swapped.
-[[nodiscard]] std::vector<TypeTracer> meshgrid(const std::vector<Operand>& vectors, bool xy = true, bool sparse = false);
+[[nodiscard]] std::vector<TypeTracer> meshgrid(const std::vector<Operand>& vectors, bool xy = true,
+                                               bool sparse = false);
 
 /// An integer that array data decide, as a size. It raises if that turns out negative.
 [[nodiscard]] Size as_size(const Operand& number);

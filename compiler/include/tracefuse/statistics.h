@@ -19,7 +19,8 @@ struct QuantileOptions {
 };
 
 /// The axes of `q` come first.
-[[nodiscard]] TypeTracer quantile(const Operand& x, const Operand& q, const Axes& axes = {}, const QuantileOptions& options = {});
+[[nodiscard]] TypeTracer quantile(const Operand& x, const Operand& q, const Axes& axes = {},
+                                  const QuantileOptions& options = {});
 [[nodiscard]] TypeTracer median(const Operand& x, const Axes& axes = {}, const QuantileOptions& options = {});
 
 /// The average, and the sum of the weights. They have the shape of `x`, or that of its `axes`.
@@ -27,7 +28,8 @@ struct QuantileOptions {
                                                         bool keepdims = false);
 
 /// Each row is a variable. The weights are NumPy's `fweights` and `aweights`.
-[[nodiscard]] TypeTracer cov(const Operand& x, double ddof = 1, const std::optional<TypeTracer>& frequencies = std::nullopt,
+[[nodiscard]] TypeTracer cov(const Operand& x, double ddof = 1,
+                             const std::optional<TypeTracer>& frequencies = std::nullopt,
                              const std::optional<TypeTracer>& weights = std::nullopt);
 [[nodiscard]] TypeTracer corrcoef(const Operand& x);
 

@@ -60,9 +60,7 @@ class Operand {
   template <detail::Number T>
   Operand(T literal, Where where = Where::current()) : value_(Scalar(literal)), where_(where) {}
   Operand(Scalar literal, Where where = Where::current()) : value_(literal), where_(where) {}
-  /// A `std::complex`, told by its members so that its header need not be included.
-  template <class T>
-    requires requires(const T& z) { Scalar(z.imag()); }
+  template <detail::ComplexNumber T>
   Operand(const T& literal, Where where = Where::current())
       : value_(std::pair<double, double>(literal.real(), literal.imag())), where_(where) {}
   Operand(Size size, Where where = Where::current()) : value_(std::move(size)), where_(where) {}

@@ -61,7 +61,7 @@ def bincount(x: object, /, weights: Any = None, minlength: Any = 0) -> TypeTrace
 
 @maps(np.searchsorted)
 def searchsorted(a: object, v: object, side: str = "left", sorter: Any = None) -> TypeTracer:
-    a = a if sorter is None else np.take(first_tracer([a]), sorter)  # type: ignore[call-overload]
+    a = a if sorter is None else np.take(first_tracer([a]), sorter)
     if side not in ("left", "right"):
         raise ValueError(located("searchsorted", f"side is 'left' or 'right', not {side!r}"))
     member = first_tracer([a, v])

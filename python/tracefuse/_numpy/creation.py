@@ -16,7 +16,7 @@ from tracefuse._numpy.mapping import array_result, dense, handle, handles, lengt
 from tracefuse._proxies import CREATORS
 from tracefuse._tracer import TypeTracer, active, to_length, to_size
 
-CREATORS.update([np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.arange, np.linspace])
+CREATORS.update((np.zeros, np.ones, np.empty), (np.full, np.eye, np.identity, np.arange, np.linspace))
 
 
 def _anchor() -> _core.Tracer:

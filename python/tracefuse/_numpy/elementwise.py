@@ -180,7 +180,7 @@ def copyto(dst: Any, src: object, casting: Any = "same_kind", where: Any = True)
 
 
 @maps(np.fill_diagonal)
-def fill_diagonal(a: Any, val: object) -> None:
+def fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2 or np.ndim(val) != 0:
         raise unsupported("fill_diagonal of these operands", "assign `a[i, i]` with `i = np.arange(n)`")
     positions = result(dense.arange(handle(0), _core.Size.min(*handle(a).shape), handle(0), handle(1), None))

@@ -12,7 +12,18 @@ import numpy as np
 from tracefuse import _core
 from tracefuse._dtypes import optional_dtype
 from tracefuse._errors import located
-from tracefuse._numpy.mapping import as_array, axes, dense, handle, maps, member, one_axis, optional, result, wide_enough
+from tracefuse._numpy.mapping import (
+    as_array,
+    axes,
+    dense,
+    handle,
+    maps,
+    member,
+    one_axis,
+    optional,
+    result,
+    wide_enough,
+)
 from tracefuse._tracer import AWKWARD_FUNCTIONS
 
 _COMBINED_BY = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}

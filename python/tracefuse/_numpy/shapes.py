@@ -122,7 +122,7 @@ def broadcast_to(array: object, shape: Any, subok: Any = False) -> Any:
 @maps(np.broadcast_arrays)
 def broadcast_arrays(*args: object, subok: Any = False) -> tuple[Any, ...]:
     arrays = [as_array(each) for each in args]
-    common = sum(each.astype(bool) for each in arrays)._handle.shape
+    common = as_array(sum(each.astype(bool) for each in arrays))._handle.shape
     return tuple(
         each if each._handle.shape == common else array_result(_core.broadcast_to(each._handle, common))
         for each in arrays

@@ -34,7 +34,7 @@ def _in_loop_dtypes(ufunc: np.ufunc, inputs: tuple[Any, ...], dtype: Any, castin
         for each in given
     ]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
-    chosen = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)  # type: ignore[attr-defined]
+    chosen = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
     return tuple(result(_core.astype(each, dtype_name(own))) for each, own in zip(given, chosen, strict=False))
 
 

@@ -17,9 +17,15 @@ constexpr int success = 0;
 constexpr int allocation_failed = 3;
 constexpr int missing = -1;
 
+// It is large, so a copy that the process has already is preferred to loading another.
+void* open_blas() {
+  void* loaded = dlopen("libcublas.so.13", RTLD_NOW | RTLD_NOLOAD);
+  return loaded != nullptr ? loaded : open_cuda_library("cublas", "cublas");
+}
+
 template <class... Parameters>
 int call(const char* name, Parameters... arguments) {
-  static void* const library = open_cuda_library("cublas", "cublas");
+  static void* const library = open_blas();
   void* function = library != nullptr ? dlsym(library, name) : nullptr;
   return function != nullptr ? reinterpret_cast<int (*)(Parameters...)>(function)(arguments...) : missing;
 }
@@ -29,7 +35,8 @@ void* handle_of(Gpu& gpu) {
   thread_local std::map<Gpu*, void*> handles;
   const auto [entry, is_new] = handles.try_emplace(&gpu);
   void*& handle = entry->second;
-  if (is_new && (call("cublasCreate_v2", &handle) != success || call("cublasSetStream_v2", handle, gpu.stream()) != success))
+  if (is_new &&
+      (call("cublasCreate_v2", &handle) != success || call("cublasSetStream_v2", handle, gpu.stream()) != success))
     handle = nullptr;
   return handle;
 }
@@ -64,8 +71,9 @@ bool multiply_with_blas(Gpu& gpu, DType dtype, const ProductLaunch& launch) {
   int status = missing;
   return left && right && gpu.launch_by_library([&] {
     if (void* handle = handle_of(gpu)) {
-      status = dtype == DType::float32 ? multiply<float>("cublasSgemmStridedBatched_64", handle, launch, *left, *right)
-                                       : multiply<double>("cublasDgemmStridedBatched_64", handle, launch, *left, *right);
+      status = dtype == DType::float32
+                   ? multiply<float>("cublasSgemmStridedBatched_64", handle, launch, *left, *right)
+                   : multiply<double>("cublasDgemmStridedBatched_64", handle, launch, *left, *right);
     }
     if (status == allocation_failed) throw MemoryError("cuBLAS is out of memory");
     if (status > success) throw DeviceError(fmt::format("cuBLAS failed to multiply matrices, with status {}", status));

@@ -37,8 +37,8 @@ void multiply_matrices(Gpu& gpu, const Buffer& left, const Buffer& right, const 
       return StridedMatrices{matrix_address(stack, first), stack.strides[axis] / item, stack.strides.end()[-2] / item,
                              stack.strides.back() / item};
     };
-    ProductLaunch launch{from_first(left), from_first(right), matrix_address(product, first), matrices, rows, columns,
-                         left.shape.back()};
+    ProductLaunch launch{from_first(left), from_first(right), matrix_address(product, first), matrices, rows,
+                         columns,          left.shape.back()};
     if (launch.depth > 0 && multiply_with_blas(gpu, product.dtype, launch)) continue;
     const std::int64_t tiles = matrices * divide_up(rows, product_tile) * divide_up(columns, product_tile);
     gpu.launch(kernel(), {std::min(tiles, most_blocks), block_threads}, &launch);

@@ -146,7 +146,8 @@ Buffer scan_lists(const Call& call) {
   Buffer result = packed_copy(call.operands[1]);
   for (const List& list : lists_of(call.operands[0])) {
     for (std::int64_t i = list.first + 1; i < list.first + list.count; ++i)
-      set(result, i, evaluate(combiner(call.node.reducer), result.dtype, std::array{item_at(result, i - 1), item_at(result, i)}));
+      set(result, i,
+          evaluate(combiner(call.node.reducer), result.dtype, std::array{item_at(result, i - 1), item_at(result, i)}));
   }
   return result;
 }

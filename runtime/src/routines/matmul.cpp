@@ -80,7 +80,8 @@ void multiply(const Buffer& left, const Buffer& right, const Buffer& product) {
 }  // namespace
 
 void multiply_matrices(const Buffer& left, const Buffer& right, const Buffer& product) {
-  if (left.count() == 0 || product.count() == 0) std::memset(product.data, 0, product.count() * item_size(product.dtype));
+  if (left.count() == 0 || product.count() == 0)
+    std::memset(product.data, 0, product.count() * item_size(product.dtype));
   else if (product.dtype == DType::float32) multiply<float>(left, right, product);
   else multiply<double>(left, right, product);
 }

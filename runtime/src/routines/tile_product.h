@@ -15,9 +15,9 @@ struct MatrixView {
 };
 
 /// Each is a build of tile_product.cpp. The product's rows are contiguous.
-#define TRACEFUSE_DECLARE_TILE_PRODUCT(instruction_set)                                                \
-  namespace instruction_set {                                                                          \
-  template <class T>                                                                                   \
+#define TRACEFUSE_DECLARE_TILE_PRODUCT(instruction_set)                                           \
+  namespace instruction_set {                                                                     \
+  template <class T>                                                                              \
   void multiply_tile(MatrixView<const T> left, MatrixView<const T> right, MatrixView<T> product); \
   }
 TRACEFUSE_DECLARE_TILE_PRODUCT(baseline)

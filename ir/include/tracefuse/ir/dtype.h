@@ -71,6 +71,15 @@ std::optional<DType> parse_dtype(std::string_view name);
 template <class T>
 concept Number = std::is_arithmetic_v<T> && sizeof(T) <= 8;
 
+/// A `std::complex`, told by its members so that its header need not be included.
+template <class T>
+concept ComplexNumber =
+    std::is_floating_point_v<typename T::value_type> && sizeof(T) == 2 * sizeof(typename T::value_type) &&
+    sizeof(T) <= 16 && requires(const T& z) { z.imag(); };
+
+template <class T>
+concept ArrayItem = Number<T> || ComplexNumber<T>;
+
 /// Calls `visitor` with a zero of the C++ type that holds a value of `dtype`, or of its real part.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor visitor) {
@@ -94,10 +103,12 @@ decltype(auto) visit_dtype(DType dtype, Visitor visitor) {
 }
 }  // namespace detail
 
-template <detail::Number T>
+template <detail::ArrayItem T>
 [[nodiscard]] constexpr DType dtype_of() {
   if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
     return DType::bool_;
+  } else if constexpr (detail::ComplexNumber<T>) {
+    return sizeof(T) == 8 ? DType::complex64 : DType::complex128;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? DType::float32 : DType::float64;
   } else {

@@ -27,7 +27,7 @@ concept EigenDense = requires(const T& matrix) {
 
 template <class T>
 concept NumberRange =
-    std::ranges::contiguous_range<T> && Number<std::ranges::range_value_t<T>> && !EigenDense<std::remove_cvref_t<T>>;
+    std::ranges::contiguous_range<T> && ArrayItem<std::ranges::range_value_t<T>> && !EigenDense<std::remove_cvref_t<T>>;
 
 template <class T>
 Buffer borrow(const T& values) {
@@ -91,7 +91,7 @@ class Array {
   [[nodiscard]] const std::vector<Buffer>& parts() const { return parts_; }
 
   /// The numbers of a contiguous host array with no lists, records or options. Throws TypeError for another dtype.
-  template <detail::Number T>
+  template <detail::ArrayItem T>
   [[nodiscard]] std::span<const T> values() const {
     const Buffer& buffer = host_numbers(dtype_of<T>());
     return {static_cast<const T*>(buffer.data), static_cast<std::size_t>(buffer.count())};
