@@ -30,6 +30,11 @@ function(tracefuse_configure target)
     # GCC 12 reports these falsely inside std::string and std::optional.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized)
   endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC can split an empty cold part off a function. lld lets its unwind entry hide that of the next function, and an
+    # exception that passes through there aborts.
+    target_compile_options(${target} PRIVATE -fno-reorder-blocks-and-partition)
+  endif()
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TRACEFUSE_WARNINGS_AS_ERRORS})
 endfunction()
 

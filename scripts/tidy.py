@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tracefuse" / "tidy"
 # The build may use warnings that only GCC knows.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+ONLY_GCC = {"-fno-reorder-blocks-and-partition"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -25,7 +27,7 @@ def digest(path: Path) -> str:
 
 
 def passes(build: Path, settings: str, entry: dict[str, str]) -> bool:
-    words = entry["command"].split()
+    words = shlex.split(entry["command"])
     listing = output_of("ninja", "-C", build, "-t", "deps", words[words.index("-o") + 1])
     included = [build / line.strip() for line in listing.splitlines() if line.startswith("    ")]
     included += Path(entry["file"]).parent.glob(".clang-tidy")
@@ -33,7 +35,8 @@ def passes(build: Path, settings: str, entry: dict[str, str]) -> bool:
     mark = PASSED / hashlib.sha256("\n".join(key).encode()).hexdigest()
     if included and mark.exists():
         return True
-    done = subprocess.run([*TIDY, "-p", build, entry["file"]], capture_output=True, text=True, check=False)
+    flags = [word for word in words[1 : words.index("-o")] if word not in ONLY_GCC]
+    done = subprocess.run([*TIDY, entry["file"], "--", *flags], cwd=build, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
         return False

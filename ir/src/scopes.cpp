@@ -38,6 +38,10 @@ class ScopeFinder {
 
   Scopes run() && {
     for (const NodeId result : module_.results()) use(result, 0);
+    // A GPU computes the offsets that the host would share with an argument.
+    for (const Port& port : module_.outputs) {
+      for (const NodeId part : port.parts) use(part, 0);
+    }
     for (NodeId id = module_.size(); id-- > 0;) {
       if (scopes_.of_node[id] >= 0) settle(id);
     }

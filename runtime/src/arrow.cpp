@@ -42,7 +42,9 @@ struct Items {
 
   [[nodiscard]] Buffer view(DType dtype, std::int64_t count) const {
     const char* start = buffer(1);
-    return Buffer::borrow(start == nullptr ? nullptr : start + (first * item_size(dtype)), dtype, {count});
+    Buffer items = Buffer::borrow(start == nullptr ? nullptr : start + (first * item_size(dtype)), dtype, {count});
+    items.is_read_only = true;
+    return items;
   }
 
   /// With no `bits`, all are set.

@@ -210,6 +210,7 @@ std::optional<Failure> failed_write(const Module& module, const Binding& binding
     if (!port.target) continue;
     const Buffer& written = binding.parts[*port.target][0];
     const std::string& name = module.inputs[*port.target].name;
+    if (written.is_read_only) throw ValueError(fmt::format("the program writes argument {}, which is read-only", name));
     if (!written.device.is_host() && !written.is_contiguous())
       throw UnsupportedError(fmt::format("argument {} is written on a GPU, where it must be contiguous", name));
     for (std::size_t i = 0; i < module.inputs.size(); ++i) {

@@ -94,6 +94,7 @@ Buffer reshaped(const Buffer& buffer, std::vector<std::int64_t> shape) {
     throw ValueError(fmt::format("cannot reshape {} items into ({})", buffer.count(), fmt::join(result.shape, ", ")));
   }
   result.swapped = buffer.swapped;
+  result.is_read_only = buffer.is_read_only;
   result.owner = buffer.owner;
   return result;
 }

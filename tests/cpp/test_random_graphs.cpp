@@ -33,6 +33,7 @@ std::optional<std::vector<Array>> outcome(const Program& program, const std::vec
     return program.run(arguments);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::internal || error.kind() == ErrorKind::device) throw;
+    UNSCOPED_INFO(error.what());
     return std::nullopt;
   }
 }

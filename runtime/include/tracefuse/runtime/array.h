@@ -46,15 +46,21 @@ Buffer borrow(const T& values) {
   }
 }
 
+template <class T>
+constexpr bool is_constant = std::is_const_v<std::remove_pointer_t<decltype(std::data(std::declval<T&>()))>>;
+
 // A temporary is moved into the buffer, so that the view of it cannot dangle.
 template <class T>
 Buffer view_of(T&& values) {
   if constexpr (std::is_lvalue_reference_v<T>) {
-    return borrow(values);
+    Buffer buffer = borrow(values);
+    buffer.is_read_only = is_constant<T>;
+    return buffer;
   } else {
     auto kept = std::make_shared<std::remove_cv_t<T>>(std::forward<T>(values));
     Buffer buffer = borrow(*kept);
     buffer.owner = std::move(kept);
+    buffer.is_read_only = is_constant<T>;
     return buffer;
   }
 }

@@ -24,6 +24,8 @@ struct Buffer {
   Device device{};
   /// The first and last of offsets on a GPU, where they are known. They spare each call a wait.
   std::optional<std::pair<std::int64_t, std::int64_t>> ends{};
+  /// A program that writes this argument refuses it.
+  bool is_read_only = false;
 
   /// Row-major and uninitialised, from the device's pool. Throws MemoryError.
   static Buffer allocate(DType dtype, std::vector<std::int64_t> shape, Device device = {});
