@@ -65,7 +65,7 @@ tracefuse_add_layer(tracefuse_compiler
   trace/broadcasting.cpp
   trace/calculus.cpp
   trace/combinatorics.cpp
-  trace/complex.cpp
+  trace/complex_parts.cpp
   trace/complex_math.cpp
   trace/contraction.cpp
   trace/control.cpp

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 #include <cmath>
@@ -46,6 +47,23 @@ Value* Arithmetic::apply(Op op, DType dtype, std::span<Value* const> operands, V
   return has(op, property::libm) ? call_math(op, operands, active) : on_floats(op, operands.front(), operands.back());
 }
 
+// Where LLVM 19 merges `fabs(x) > 0` with another test of x, it can drop the `fabs`. So that form is never emitted.
+Value* Arithmetic::is_less(Value* a, Value* b, bool or_equal) {
+  const auto is_zero = [](Value* value) {
+    const auto* constant = llvm::dyn_cast<llvm::Constant>(value);
+    return constant != nullptr && constant->isZeroValue();
+  };
+  const auto magnitude_of = [](Value* value) -> Value* {
+    const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
+    return call != nullptr && call->getIntrinsicID() == intrinsic::fabs ? call->getArgOperand(0) : nullptr;
+  };
+  if (Value* x = magnitude_of(b); x != nullptr && is_zero(a))
+    return or_equal ? ir_.CreateFCmpORD(x, a) : ir_.CreateFCmpONE(x, a);
+  if (Value* x = magnitude_of(a); x != nullptr && is_zero(b))
+    return ir_.CreateFCmp(or_equal ? llvm::CmpInst::FCMP_OEQ : llvm::CmpInst::FCMP_FALSE, x, b);
+  return or_equal ? ir_.CreateFCmpOLE(a, b) : ir_.CreateFCmpOLT(a, b);
+}
+
 Value* Arithmetic::on_floats(Op op, Value* a, Value* b) {
   // In this form the inner choice is one instruction.
   const auto extreme = [&](Value* a_wins, Value* a_if_nan) {
@@ -59,20 +77,27 @@ Value* Arithmetic::on_floats(Op op, Value* a, Value* b) {
     case Op::fmod: return remainder(a, b);
     case Op::negative: return ir_.CreateFNeg(a);
     case Op::absolute: return ir_.CreateUnaryIntrinsic(intrinsic::fabs, a);
-    case Op::minimum: return extreme(ir_.CreateFCmpOLT(a, b), a);
-    case Op::maximum: return extreme(ir_.CreateFCmpOGT(a, b), a);
-    case Op::fmin: return extreme(ir_.CreateFCmpOLT(a, b), b);
-    case Op::fmax: return extreme(ir_.CreateFCmpOGT(a, b), b);
+    case Op::minimum: return extreme(is_less(a, b), a);
+    case Op::maximum: return extreme(is_less(b, a), a);
+    case Op::fmin: return extreme(is_less(a, b), b);
+    case Op::fmax: return extreme(is_less(b, a), b);
     case Op::equal: return ir_.CreateFCmpOEQ(a, b);
     case Op::not_equal: return ir_.CreateFCmpUNE(a, b);
-    case Op::less: return ir_.CreateFCmpOLT(a, b);
-    case Op::less_equal: return ir_.CreateFCmpOLE(a, b);
+    case Op::less: return is_less(a, b);
+    case Op::less_equal: return is_less(a, b, true);
     case Op::sqrt: return ir_.CreateUnaryIntrinsic(intrinsic::sqrt, a);
     case Op::floor: return ir_.CreateUnaryIntrinsic(intrinsic::floor, a);
     case Op::ceil: return ir_.CreateUnaryIntrinsic(intrinsic::ceil, a);
     case Op::trunc: return ir_.CreateUnaryIntrinsic(intrinsic::trunc, a);
     case Op::rint: return ir_.CreateUnaryIntrinsic(intrinsic::rint, a);
-    case Op::copysign: return ir_.CreateBinaryIntrinsic(intrinsic::copysign, a, b);
+    case Op::copysign: {
+      // LLVM would make this `fabs` itself, out of the sight of `is_less`.
+      const auto* sign = llvm::dyn_cast<llvm::Constant>(b);
+      if (sign != nullptr && sign->getType()->isVectorTy()) sign = sign->getSplatValue();
+      const auto* number = llvm::dyn_cast_or_null<llvm::ConstantFP>(sign);
+      if (number != nullptr && !number->isNegative()) return on_floats(Op::absolute, a, b);
+      return ir_.CreateBinaryIntrinsic(intrinsic::copysign, a, b);
+    }
     default: not_emitted(op);
   }
 }

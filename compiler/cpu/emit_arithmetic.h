@@ -22,6 +22,7 @@ class Arithmetic {
   llvm::Value* cast(llvm::Value* value, DType from, DType to);
 
  private:
+  llvm::Value* is_less(llvm::Value* a, llvm::Value* b, bool or_equal = false);
   llvm::Value* on_floats(Op op, llvm::Value* a, llvm::Value* b);
   llvm::Value* remainder(llvm::Value* a, llvm::Value* b);
   llvm::Value* on_integers(Op op, bool has_sign, llvm::Value* a, llvm::Value* b);

@@ -121,6 +121,7 @@ void Overwrites::clear_way(NodeId update) {
   for (std::size_t operand = 1; operand < module_[update].operands.size(); ++operand) {
     if (reads_elsewhere(update, operand)) store(module_[update].operands[operand]);
   }
+  // What still reads it could not be stored.
   for (std::size_t operand = 1; operand < module_[update].operands.size(); ++operand) {
     if (reads_elsewhere(update, operand)) schedule_.reads_own_base.insert(update);
   }

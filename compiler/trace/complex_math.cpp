@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "complex.h"
+#include "complex_parts.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -170,8 +170,19 @@ Expr magnitude(Complex z) {
 }
 
 Complex complex_power(Complex base, Complex exponent) {
-  const Complex usual = narrowed(exp(widened(exponent) * log(widened(base))), base.re.dtype());
   const Expr zero = base.re.like(0);
+  // NumPy takes whole exponents below 100 by squaring, which is exact where the logarithm is not.
+  Expr bits = abs(exponent.re);
+  const Expr is_whole = (exponent.im == 0) & (bits < 100) & (bits == bits.apply(Op::floor));
+  Complex product{zero.like(1), zero};
+  Complex square = base;
+  for (int bit = 0; bit < 7; ++bit, square = square * square) {
+    const Expr rest = (bits * 0.5).apply(Op::floor);
+    product = select(bits == rest * 2, product, product * square);
+    bits = rest;
+  }
+  const Complex usual = select(is_whole, select(exponent.re < 0, Complex{zero.like(1), zero} / product, product),
+                               narrowed(exp(widened(exponent) * log(widened(base))), base.re.dtype()));
   const Expr of_zero = (exponent.re > 0).select(zero, zero.like(std::numeric_limits<double>::quiet_NaN()));
   return select(larger_part(exponent) == 0, {zero.like(1), zero},
                 select(larger_part(base) == 0, {of_zero, of_zero}, usual));

@@ -47,8 +47,15 @@ class Contraction {
     return arranged(total, wanted);
   }
 
+  [[nodiscard]] TypeTracer view(const Labelled& operand, const Labels& wanted) const {
+    const Labelled x = with_distinct_labels(operand);
+    std::vector<int> order(wanted.size());
+    std::ranges::transform(wanted, order.begin(), [&](int label) { return axis_of(x.labels, label); });
+    return transpose(x.array, order);
+  }
+
  private:
-  Labelled with_distinct_labels(Labelled x) const {
+  [[nodiscard]] Labelled with_distinct_labels(Labelled x) const {
     for (int second = 0; second < std::ssize(x.labels); ++second) {
       const int first = axis_of(x.labels, x.labels[second]);
       if (first == second) continue;
@@ -69,7 +76,7 @@ class Contraction {
   }
 
   // An axis that would be stretched is left out instead.
-  Labelled fitted(const Labelled& x) const {
+  [[nodiscard]] Labelled fitted(const Labelled& x) const {
     Labelled result{x.array, {}};
     Shape own;
     for (std::size_t axis = 0; axis < x.labels.size(); ++axis) {
@@ -162,6 +169,9 @@ TypeTracer contract(const Call& call, std::vector<Labelled> operands, const Labe
   arrays.reserve(operands.size());
   for (const Labelled& operand : operands) arrays.emplace_back(operand.array);
   const DType dtype = result_dtype(call, arrays);
+  // With nothing to multiply or add, NumPy gives a view.
+  if (operands.size() == 1 && std::ranges::all_of(operands[0].labels, [&](int label) { return holds(wanted, label); }))
+    return Contraction(call, dtype).view(operands[0], wanted);
   const TypeTracer result =
       Contraction(call, dtype == DType::float16 ? DType::float32 : dtype).run(std::move(operands), wanted);
   return call.result(astype(result, dtype));

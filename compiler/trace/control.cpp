@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "complex.h"
+#include "complex_parts.h"
 #include "promotion.h"
 #include "tracefuse/elementwise.h"
 #include "tracefuse/structure.h"

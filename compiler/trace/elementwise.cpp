@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "broadcasting.h"
-#include "complex.h"
+#include "complex_parts.h"
 #include "merging.h"
 #include "promotion.h"
 #include "tracefuse/structure.h"

@@ -151,7 +151,8 @@ TypeTracer einsum(std::string_view subscripts, const std::vector<Operand>& opera
   for (const Operand& operand : operands) {
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
-    labelled.push_back({call.array(operand), read_labels(call, term, call.array(operand).ndim(), widest_ellipsis)});
+    const TypeTracer array = call.view(operand, std::vector<Node>());
+    labelled.push_back({array, read_labels(call, term, array.ndim(), widest_ellipsis)});
     all.insert(all.end(), labelled.back().labels.begin(), labelled.back().labels.end());
   }
   Labels wanted = broadcast_labels(widest_ellipsis);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "complex.h"
+#include "complex_parts.h"
 #include "tracefuse/ir/evaluate.h"
 
 namespace tracefuse::detail {

@@ -7,7 +7,7 @@
 #include <limits>
 #include <numeric>
 
-#include "complex.h"
+#include "complex_parts.h"
 #include "dense.h"
 #include "groups.h"
 #include "promotion.h"

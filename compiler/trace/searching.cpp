@@ -1,6 +1,6 @@
 #include "tracefuse/searching.h"
 
-#include "complex.h"
+#include "complex_parts.h"
 #include "dense.h"
 #include "lists.h"
 #include "ordering.h"

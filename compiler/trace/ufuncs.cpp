@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "complex.h"
+#include "complex_parts.h"
 
 namespace tracefuse::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "complex.h"
+#include "complex_parts.h"
 
 namespace tracefuse::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "../passes/indices.h"
-#include "complex.h"
+#include "complex_parts.h"
 #include "dense.h"
 #include "indexing.h"
 #include "promotion.h"

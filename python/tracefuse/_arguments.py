@@ -86,14 +86,15 @@ def signature_of(value: Any) -> Hashable | None:
 class Arguments:
     """The arguments of one call, taken apart."""
 
-    __slots__ = ("leaves", "signatures", "statics", "strings_are_types", "trees")
+    __slots__ = ("containers", "leaves", "signatures", "statics", "strings_are_types", "trees")
 
     def __init__(self, values: tuple[Any, ...], *, strings_are_types: bool = False) -> None:
         self.leaves: list[Any] = []
         self.signatures: list[Hashable] = []
         self.statics: list[Any] = []
+        self.containers: list[Any] = []
         self.strings_are_types = strings_are_types
-        self.trees = _nesting.flatten(values, self._classify, None, self._classify_attribute)[2]
+        self.trees = _nesting.flatten(values, self._classify, {}, self._classify_attribute, self.containers)[2]
 
     def _classify(self, value: Any) -> _nesting.Tree:
         if type(value) is not np.ndarray:

@@ -39,6 +39,8 @@ class ArrayTracer(TypeTracer):
     def __getitem__(self, key: object) -> TypeTracer:
         items = key if type(key) is tuple else (key,)
         picked = self._handle.index(self._to_keys(key))
+        if not self._is_awkward and any(isinstance(item, np.ndarray) and item.ndim == 0 for item in items):
+            picked = _core.dense.copy(picked)  # an array as a subscript never gives a view
         return self._wrap_array(picked) if any(item is Ellipsis for item in items) else self._wrap(picked)
 
     @steps(round)

@@ -79,6 +79,10 @@ class AwkwardTracer(ArrayTracer, kind=_core.Kind.awkward):
         # Each field that was assigned, with its value, or deleted.
         self._edits: list[tuple[tuple[str, ...], TypeTracer | None]] = []
 
+    def _detach(self) -> None:
+        super()._detach()
+        self._edits.clear()
+
     @classmethod
     def _make(cls, trace: Recording, handle: _core.Tracer) -> TypeTracer:
         eager = trace.behaviors.get(("*", name)) if (name := handle.record_name) else None

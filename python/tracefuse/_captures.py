@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import array
 import functools
 import types
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
     from tracefuse._recording import Recording
 
 _MISSING = object()
+# Code that names one of these may read any attribute.
+_READ_ANY = frozenset({"__dict__", "vars", "getattr", "asdict", "astuple", "attrgetter"})
+# NumPy's objects with a state that users change.
+_STATEFUL = (np.poly1d, np.vectorize, *np.polynomial.Polynomial.__bases__)
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
@@ -53,11 +59,25 @@ class Captures:
         self._pending: list[object] = []
         self._seen: dict[tuple[int, bool], object] = {}
         # Any name in the code may be an attribute of any object that it reaches.
-        self._names = {"__call__", "__wrapped__"}
+        self._names = {"__call__", "__wrapped__", *recording.shadows.attributes_read}
         self._namespaces: list[tuple[Callable[[], Any], set[str], bool]] = []
         # Whether only copies lead to the current value. An array that they alone reach is an input of the program.
         self._through_copies = True
-        queue = [(root, True) for root in roots]
+        self._globals: set[tuple[int, str]] = set()
+        shadows = recording.shadows
+        self._copied = {id(real): real for real, _ in shadows.copies() if id(real) not in shadows.arguments}
+        self._shared = {
+            position: real
+            for real, _ in shadows.copies()
+            if (position := shadows.arguments.get(id(real))) in shadows.shared_arguments
+        }
+        for names, name in shadows.globals_read():
+            self._watch_global(names, name)
+        # No name shows that an operator or a constructor is called.
+        for real in self._copied.values():
+            if type(real) is types.CellType:
+                self._watch(functools.partial(_cell_contents, real))
+        queue = [(root, True) for root in (*roots, *self._pending)]
         while queue:
             while queue:
                 value, self._through_copies = queue.pop()
@@ -66,13 +86,30 @@ class Captures:
                 queue += [(each, self._through_copies) for each in self._pending]
             for namespace, watched, through_copies in self._namespaces:
                 self._pending = []
-                for name in (self._names & namespace().keys()) - watched:
+                wanted = self._names
+                if not wanted.isdisjoint(_READ_ANY) and "__spec__" not in namespace():
+                    wanted = wanted | {name for name in namespace() if name[:2] != "__"}
+                for name in (wanted & namespace().keys()) - watched:
                     watched.add(name)
                     self._watch(functools.partial(_look_up, namespace, name))
                 queue += [(each, through_copies) for each in self._pending]
 
     def unchanged(self) -> bool:
         return all(check() for check in self._checks)
+
+    def fit(self, containers: list[Any]) -> bool:
+        """Whether the same lists, dicts and objects among these arguments are captured too, as when it was traced."""
+        return not containers or all(
+            self._shared.get(position, each) is each and id(each) not in self._copied
+            for position, each in enumerate(containers)
+        )
+
+    def _watch_global(self, names: dict[str, Any], name: str) -> None:
+        if (id(names), name) in self._globals:
+            self._pending.append(names.get(name))
+        else:
+            self._globals.add((id(names), name))
+            self._watch(functools.partial(names.get, name, _MISSING))
 
     def _watch(self, read: Callable[[], object]) -> None:
         value = read()
@@ -84,7 +121,8 @@ class Captures:
             self._pending.append(value)
 
     def _follow(self, value: Any, recording: Recording) -> None:
-        if (id(value), self._through_copies) in self._seen:
+        is_argument = self._through_copies and id(value) in recording.shadows.arguments
+        if is_argument or (id(value), self._through_copies) in self._seen:
             return
         self._seen[id(value), self._through_copies] = value
         kind = type(value)
@@ -96,14 +134,21 @@ class Captures:
             if not is_input or id(value) in recording.frozen:
                 contents = value.tobytes()
                 self._checks.append(lambda: value.tobytes() == contents)
+        elif kind in (array.array, bytearray):
+            items = bytes(value)
+            self._checks.append(lambda: bytes(value) == items)
         elif is_awkward(value):
             layout = value.layout
             self._checks.append(lambda: value.layout is layout)
-        elif issubclass(kind, tuple | list | dict | set):
+        elif issubclass(kind, tuple | list | dict | set | frozenset | deque):
             before = _items(value)
             if not issubclass(kind, tuple):
                 self._checks.append(lambda: list(map(id, _items(value))) == list(map(id, before)))
-            self._pending += before
+            self._pending += [*before, kind]
+        elif issubclass(kind, _STATEFUL):
+            self._pending.append(vars(value))
+        elif kind is types.BuiltinMethodType:
+            self._pending.append(value.__self__)
         elif kind is functools.partial:
             self._pending += [value.func, value.args, value.keywords]
         elif kind is types.MethodType:
@@ -121,10 +166,11 @@ class Captures:
         names = set(_names(function.__code__))
         self._names |= names
         for name in names & function.__globals__.keys():
-            self._watch(functools.partial(function.__globals__.get, name, _MISSING))
+            self._watch_global(function.__globals__, name)
         for cell in function.__closure__ or ():
             self._watch(functools.partial(_cell_contents, cell))
         self._pending += [function.__defaults__, function.__kwdefaults__]
+        self._namespaces.append((lambda: vars(function), set(), self._through_copies))
 
     def _follow_attributes(self, value: Any) -> None:
         kind = type(value)

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tracefuse import _core, _nesting
-from tracefuse._errors import located
+from tracefuse import _core, _edits, _nesting
+from tracefuse._errors import located, unsupported
 from tracefuse._tracer import ACTIVE, Step, TypeTracer, active, to_handle, wrap
+from tracefuse._user_code import is_structure
 
 _State = TypeVar("_State")
 
@@ -48,6 +49,29 @@ def _own(state: _State) -> _State:
     return copied
 
 
+def _python_state(function: Any) -> list[Any]:
+    """What the function's closure holds, one level deep, and what has been assigned to captured state."""
+    found = [item for _, _, value in active().shadows.changes() for item in value]
+    for cell in getattr(function, "__closure__", None) or ():
+        for value in _edits.state_of(cell).values():
+            is_container = type(value) in (list, dict) or is_structure(type(value))
+            found += [value, *(_edits.state_of(value).values() if is_container else ())]
+    return found
+
+
+def _trace_body(function: Callable[..., Any], *args: Any) -> Any:
+    """It runs once, however often the program runs it, so it may not change what Python sees."""
+    recording, before = active(), _python_state(function)
+    recording.open_bodies += 1
+    try:
+        result = function(*args)
+    finally:
+        recording.open_bodies -= 1
+    if list(map(id, _python_state(function))) != list(map(id, before)):
+        raise unsupported("a change to Python's state in the body of a loop or a branch", "return the new value")
+    return result
+
+
 def _run(traced: Callable[..., Any], eager: Callable[..., Any], *args: Any) -> Any:
     recording = ACTIVE.get()
     return eager(*args) if recording is None else recording.run(Step(traced, eager, args, {}, can_run_eagerly=False))
@@ -66,7 +90,7 @@ def cond(predicate: Any, if_true: Callable[..., _State], if_false: Callable[...,
         if not isinstance(predicate, TypeTracer):
             return eager(predicate, operands)
         results = _Packing("cond")
-        arms = [lambda arm=arm: results.pack(arm(*_own(operands))) for arm in (if_true, if_false)]
+        arms = [lambda arm=arm: results.pack(_trace_body(arm, *_own(operands))) for arm in (if_true, if_false)]
         return results.unpack(_core.cond(predicate._handle, *arms))
 
     return _run(traced, eager, predicate, operands)  # type: ignore[no-any-return]
@@ -85,8 +109,8 @@ def while_loop(goes_on: Callable[[_State], Any], body: Callable[[_State], _State
         state = _Packing("while_loop")
         return state.unpack(
             _core.while_loop(
-                lambda now: to_handle(active(), goes_on(state.unpack(now))),
-                lambda now: state.pack(body(state.unpack(now))),
+                lambda now: to_handle(active(), _trace_body(goes_on, state.unpack(now))),
+                lambda now: state.pack(_trace_body(body, state.unpack(now))),
                 state.pack(initial),
             )
         )
@@ -109,7 +133,7 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Any, _State], _State], ini
             _core.fori_loop(
                 to_handle(recording, lower),
                 to_handle(recording, upper),
-                lambda number, now: state.pack(body(wrap(recording, number), state.unpack(now))),
+                lambda number, now: state.pack(_trace_body(body, wrap(recording, number), state.unpack(now))),
                 state.pack(initial),
             )
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._array_tracer import ArrayTracer
-from tracefuse._errors import UnsupportedError, located
+from tracefuse._errors import UnsupportedError, located, unsupported
 from tracefuse._tracer import NUMPY_FUNCTIONS, Step, TypeTracer, apply_ufunc, call_mapped, steps
 
 # Each takes what NumPy's function of that name takes.
@@ -66,7 +66,10 @@ class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
     def ndim(self) -> int:
         return len(self._held.shape) if self._held is not None else self._handle.ndim
 
-    shape = property(np.shape)
+    def _set_shape(self, shape: object) -> None:
+        raise unsupported("assigning to shape", "write `x = x.reshape(...)`")
+
+    shape = property(np.shape, _set_shape)
     size = property(np.size)
     real = _part("real")
     imag = _part("imag")

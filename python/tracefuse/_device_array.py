@@ -128,7 +128,10 @@ def adopt(value: Any) -> Any:
         return _from_dlpack(value, _core.Device(f"cuda:{place[1]}"))
     # Awkward's arrays have the attribute wherever they are.
     if kind.__module__.partition(".")[0] not in ("builtins", "awkward") and not isinstance(value, type):
-        interface = getattr(value, "__cuda_array_interface__", None)
+        try:
+            interface = getattr(value, "__cuda_array_interface__", None)
+        except KeyError:  # a dict whose items are its attributes
+            return value
         if interface is not None:
             return _from_interface(interface, value)
     return value

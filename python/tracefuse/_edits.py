@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import types
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ Edit: TypeAlias = tuple[Any, Any, list[Any]]
 def state_of(container: Any) -> dict[Any, Any]:
     if isinstance(container, dict):
         return dict(container)
-    if isinstance(container, list):
+    if isinstance(container, list | deque):
         return dict(enumerate(container))
     if isinstance(container, set):
         return dict.fromkeys(container)
@@ -41,8 +42,13 @@ def apply(container: Any, key: Any, value: list[Any]) -> None:
         (container.add if value else container.discard)(key)
     elif isinstance(container, list):
         container[key : key + 1] = value
-    elif isinstance(container, dict):
-        container.update({key: value[0]}) if value else container.pop(key, None)
+    elif isinstance(container, deque) and key == len(container):
+        container.extend(value)
+    elif isinstance(container, dict | deque):
+        if value:
+            container[key] = value[0]
+        elif isinstance(container, deque) or key in container:
+            del container[key]
     elif not value:
         delattr(container, "cell_contents" if key is None else key)
     elif isinstance(container, type | types.CellType):

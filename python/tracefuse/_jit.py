@@ -163,7 +163,8 @@ class Jitted(Generic[_Parameters, _Result]):
     def _run_first(self, candidates: tuple[_Traced, ...], call: _Call) -> Any:
         """The result of the first whose assumptions hold, or NotImplemented."""
         for traced in candidates:
-            if traced.captures.unchanged() and (result := self._run(traced, call, raises=False)) is not NotImplemented:
+            holds = traced.captures.fit(call.containers) and traced.captures.unchanged()
+            if holds and (result := self._run(traced, call, raises=False)) is not NotImplemented:
                 return result
         return NotImplemented
 
@@ -176,7 +177,9 @@ class Jitted(Generic[_Parameters, _Result]):
         # On a GPU a constant is uploaded once, where an input would be uploaded for each call.
         uses_gpu = str(self._options.backend).startswith("cuda") or DeviceArray in map(type, call.leaves)
         graph, recording = record(self._traced_function, call, list(call.keywords), call.views, uses_gpu=uses_gpu)
-        classes = [detail for tree in call.trees for tag, detail, _ in _nesting.walk(tree) if tag == "object"]
+        classes = [
+            detail for tree in call.trees for tag, detail, _ in _nesting.walk(tree) if tag in ("object", "tuple")
+        ]
         captures = Captures(recording, self._traced_function, *call.statics, *classes, *graph._behaviors.found.values())
         arrays = recording.examples[recording.parameters :]
         traced = _Traced(

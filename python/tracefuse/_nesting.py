@@ -1,8 +1,8 @@
 """Arguments and results nested in tuples, lists, dicts, objects and structured arrays.
 
 A tree is (tag, detail, children). The IR text holds the same tree with each detail written as text. In results,
-"argument" and "container" name by position what the caller passed, and "edited" pairs a result with the function's
-changes to those.
+"argument" and "container" name by position what the caller passed, "result" an array that is there twice, and "edited"
+pairs a result with the function's changes.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tracefuse import _edits
 from tracefuse._structured import Structured, fields_of, from_fields, is_structured
 from tracefuse._user_code import attributes_of, is_structure, with_attributes
 
@@ -20,6 +21,7 @@ Tree: TypeAlias = tuple[str, Any, tuple[Any, ...]]
 
 LEAF: Tree = ("array", None, ())
 _KEYED = ("dict", "object", "structured")
+_BY_POSITION = ("argument", "container", "result")
 _MUTABLE = ("list", "dict", "object")
 
 
@@ -42,29 +44,34 @@ class Identity:
 def flatten(
     value: Any,
     classify: Callable[[Any], Tree],
-    known: Mapping[int, Tree] | None = None,
+    known: dict[int, Tree] | None = None,
     attribute: Callable[[Any], Tree] | None = None,
+    containers: list[Any] | None = None,
 ) -> Tree:
     """The hashable shape of `value`.
 
     `classify` gives the tree of all that is not a container, and `attribute`, if given, of such a thing in an object.
-    `known` has trees by `id`, which stand for values of any kind.
+    `known` has trees by `id`, which stand for values of any kind. `containers`, which needs `known`, collects the
+    lists, dicts and objects; one that is met again is then static.
     """
     kind = type(value)
     if known and id(value) in known:
         return known[id(value)]
     if kind is np.ndarray and value.dtype.names is None:
         return classify(value)
+    if containers is not None and known is not None and (kind is list or kind is dict or is_structure(kind)):
+        containers.append(value)
+        known[id(value)] = static(Identity(value))
     if kind is tuple or kind is list:
-        return kind.__name__, None, tuple([flatten(item, classify, known, attribute) for item in value])
+        return kind.__name__, None, tuple([flatten(item, classify, known, attribute, containers) for item in value])
     if kind is dict:
-        return "dict", None, _keyed(value, classify, known, attribute)
+        return "dict", None, _keyed(value, classify, known, attribute, containers)
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        return "tuple", kind, tuple([flatten(item, classify, known, attribute) for item in value])
+        return "tuple", kind, tuple([flatten(item, classify, known, attribute, containers) for item in value])
     if is_structure(kind):
-        # An attribute may lead back to the object.
-        inside = {**(known or {}), id(value): static(Identity(value))}
-        return "object", kind, _keyed(attributes_of(value), attribute or classify, inside, attribute)
+        if containers is None:  # an attribute may lead back to the object
+            known = {**(known or {}), id(value): static(Identity(value))}
+        return "object", kind, _keyed(attributes_of(value), attribute or classify, known, attribute, containers)
     if is_structured(value):
         form = Structured(value.dtype, value.ndim, isinstance(value, np.recarray))
         return "structured", form, _keyed(fields_of(value), classify, known, attribute)
@@ -89,25 +96,36 @@ def unflatten(
     leaves: Iterator[Any],
     convert: Callable[[Any], Any] = _as_it_is,
     given: Callable[[str, int], Any] | None = None,
+    empty: Iterator[Any] | None = None,
 ) -> Any:
-    """`convert` is applied to static values and to classes. `given` finds an argument or a container by position."""
+    """`convert` is applied to static values, keys and classes. `given` finds what a tree names by position.
+
+    `empty` has the lists, dicts and objects to fill, in the order in which `flatten` collected theirs.
+    """
     tag, detail, children = tree
     if tag == "array":
         return next(leaves)
     if tag == "static":
         return convert(detail[1].value if detail[0] is Identity else detail[1])
+    if given is not None and tag in _BY_POSITION:
+        return given(tag, detail)
+    made = next(empty) if empty is not None and tag in _MUTABLE else None
     if tag in _KEYED:
-        named = {key: unflatten(item, leaves, convert, given) for _, (_, key), (item,) in children}
+        named = {convert(key): unflatten(item, leaves, convert, given, empty) for _, (_, key), (item,) in children}
         if tag == "structured":
             return from_fields(detail, named)
-        return named if tag == "dict" else with_attributes(convert(detail), named)
-    if given is not None and tag in ("argument", "container"):
-        return given(tag, detail)
-    items = [unflatten(child, leaves, convert, given) for child in children]
+        if made is None:
+            return named if tag == "dict" else with_attributes(convert(detail), named)
+        for key, item in named.items():
+            _edits.apply(made, key, [item])
+        return made
+    items = [unflatten(child, leaves, convert, given, empty) for child in children]
     if tag == "complex":
         return items[0]._as_complex(items[1]) if hasattr(items[0], "_as_complex") else complex(*items)
     if tag == "list":
-        return items
+        made = [] if made is None else made
+        made.extend(items)
+        return made
     return tuple(items) if detail is None else detail(*items)
 
 
@@ -148,7 +166,7 @@ def to_text(tree: Tree) -> Tree:
         text = detail.__qualname__
     elif tag == "structured":
         text = f"({np.dtype((np.void, detail.dtype))}, {detail.ndim}, {detail.has_attributes})"
-    elif tag in ("parameter", "argument", "container"):
+    elif tag in ("parameter", *_BY_POSITION):
         text = str(detail)
     return tag, text, tuple(to_text(child) for child in children)
 
@@ -157,7 +175,7 @@ def from_text(tree: Tree) -> Tree:
     """Only literals are read back: text is never run."""
     tag, text, children = tree
     detail: Any = None
-    if tag in ("key", "static", "object", "structured", "argument", "container"):
+    if tag in ("key", "static", "object", "structured", *_BY_POSITION):
         try:
             detail = ast.literal_eval(text)
         except (ValueError, SyntaxError):

@@ -93,10 +93,13 @@ class PartialRecording(Recording):
             return step.traced(*step.args, **step.kwargs)
         token = ACTIVE.set(self)
         self._depth += 1
+        earlier = len(self._tracers)
         try:
             result = step.traced(*step.args, **step.kwargs)
-        except UnsupportedError as refusal:
-            if not step.can_run_eagerly:
+        except Exception as refusal:
+            # The traceback keeps the step's own tracers alive, which may belong to a loop that was never closed.
+            self._tracers[earlier:] = [each for each in self._tracers[earlier:] if _outlives_graph(each())]
+            if not isinstance(refusal, UnsupportedError) or not step.can_run_eagerly:
                 raise
             forgive(refusal)
             reason = re.sub(
@@ -160,8 +163,7 @@ class PartialRecording(Recording):
             )
         apply_field_edits([(array, path, None if value is None else next(results)) for array, path, value in edits])
         for each in live:
-            each._node = None
-            getattr(each, "_edits", []).clear()
+            each._detach()
 
     def concrete(self, tracer: TypeTracer) -> Any:
         """After a flush."""
@@ -293,6 +295,10 @@ class _Missing:
     """Held in place of None, which a reduction of an empty Awkward array gives."""
 
 
+def _outlives_graph(tracer: TypeTracer | None) -> bool:
+    return tracer is not None and (tracer._held is not None or tracer._view is not None)
+
+
 def _note_views(step: Step, result: Any) -> None:
     """A view is not computed at a break: it is taken again from its base."""
     results = list(enumerate(result)) if isinstance(result, tuple | list) else [(None, result)]
@@ -301,4 +307,6 @@ def _note_views(step: Step, result: Any) -> None:
     for position, each in results:
         is_new = isinstance(each, DenseTracer) and not any(each is operand for operand in operands)
         if is_new and each._node is not None and each._node.variable in variables:
-            each._view = step, position
+            # The caller may change a list of axes afterwards.
+            args, kwargs = map_items((step.args, step.kwargs), lambda item: item, copies=True)
+            each._view = step._replace(args=args, kwargs=kwargs), position

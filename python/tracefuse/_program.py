@@ -160,6 +160,8 @@ class Program:
         containers: list[Any] = []
 
         def find(tag: str, position: int) -> Any:
+            if tag == "result":
+                return results[position]
             if tag == "container" and not containers:
                 for tree, value in zip(self._graph._parameters.values(), arguments, strict=True):
                     containers.extend(_nesting.containers(tree, value))

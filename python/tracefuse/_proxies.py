@@ -184,9 +184,14 @@ class _Generator:
         member = getattr(self._real, name)
         if not callable(member):
             return member
-        if self._is_repeatable and not self._recording.is_partial:
-            return lambda *args, **kwargs: self._recording.run(Step(refusing(f"random.{name}"), member, args, kwargs))
-        return lambda *args, **kwargs: self._recording.impure(f"random.{name}", member, args, kwargs)
+
+        def draw(*args: Any, **kwargs: Any) -> Any:
+            recording = self._recording
+            if self._is_repeatable and not recording.is_partial and recording.open_bodies == 0:
+                return recording.run(Step(refusing(f"random.{name}"), member, args, kwargs))
+            return recording.impure(f"random.{name}", member, args, kwargs)
+
+        return draw
 
 
 class _Module:
@@ -281,5 +286,10 @@ def builtins_for(shadows: Shadows) -> dict[str, Any]:
             else module
         )
 
+    def advance(iterator: Any, /, *default: Any) -> Any:
+        if shadows.is_passed(iterator) and not shadows.recording.is_partial:
+            warn("next", _ONLY_ONCE)
+        return next(iterator, *default)
+
     effects = {name: _once(shadows.recording, name, getattr(builtins, name)) for name in ("print", "input", "open")}
-    return effects | {"len": length, "isinstance": is_instance, "__import__": load}
+    return effects | {"len": length, "isinstance": is_instance, "next": advance, "__import__": load}

@@ -32,16 +32,16 @@ def is_holdable(value: Any) -> bool:
     return kind is DeviceArray or (not isinstance(value, TypeTracer) and is_awkward(value))
 
 
-def map_items(value: Any, change: Any) -> Any:
-    """Through tuples, lists, dicts and slices, which are kept where nothing in them changes."""
+def map_items(value: Any, change: Any, *, copies: bool = False) -> Any:
+    """Through tuples, lists, dicts and slices. Unless it `copies`, they are kept where nothing in them changes."""
     kind: Any = type(value)
     if kind is slice:
         return slice(*map_items((value.start, value.stop, value.step), change))
     if not (kind is dict or kind is list or issubclass(kind, tuple)):
         return change(value)
     before = list(value.values() if kind is dict else value)
-    items = [map_items(item, change) for item in before]
-    if all(new is old for new, old in zip(items, before, strict=True)):
+    items = [map_items(item, change, copies=copies) for item in before]
+    if not copies and all(new is old for new, old in zip(items, before, strict=True)):
         return value
     if kind is dict:
         return dict(zip(value, items, strict=True))
@@ -68,6 +68,8 @@ class Recording:
         self.tracer_classes: dict[type, type[TypeTracer]] = {}
         self.shadows = Shadows(self)
         self.parameters = len(examples)
+        # How many bodies of loops and branches are being traced.
+        self.open_bodies = 0
         # The captured arrays whose contents the trace depends on.
         self.frozen: dict[int, Any] = {}
         self._captured: dict[int, TypeTracer] = {}
@@ -197,7 +199,8 @@ class Recording:
             return False
         if self._is_as_held(tracer) or _core.has_example_value(tracer._handle):
             return True
-        sources = tracer._handle.sources
+        # What Awkward does eagerly depends on a layout, which a traced array does not have.
+        sources = None if tracer._is_awkward else tracer._handle.sources
         return sources is not None and all(
             position >= self.parameters and not is_awkward(self.examples[position]) for position in sources
         )

@@ -39,7 +39,11 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
         return {"float64": float, "complex128": complex, "bool": bool}.get(self._handle.dtype, int)
 
     def _size(self) -> _core.Size | None:
-        return self._expression if self._node else None
+        return self._expression
+
+    def _detach(self) -> None:
+        super()._detach()
+        self._expression = None
 
     def _as_complex(self, imaginary: TypeTracer) -> TypeTracer:
         return self._wrap(_core.dense.complex(self._handle, imaginary._handle))

@@ -7,19 +7,28 @@ originals as they are for other threads. What the function changes in a copy is 
 from __future__ import annotations
 
 import builtins
+import collections
 import functools
 import inspect
 import types
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tracefuse import _edits, _proxies
+from tracefuse._errors import unsupported
+from tracefuse._tracer import TypeTracer
 from tracefuse._user_code import attributes_of, is_plain_class, is_structure, is_users, set_attribute, with_attributes
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording
 
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, types.NoneType})
+_STANDARD_CONTAINERS = frozenset(
+    {list, dict, set, collections.deque, collections.defaultdict, collections.OrderedDict, collections.Counter}
+)
+_CACHED_FUNCTION = type(functools.cache(len))
 _OF_THE_CLASS_ITSELF = frozenset({"__dict__", "__weakref__", "__slots__", "__abstractmethods__", "_abc_impl"})
 
 
@@ -54,6 +63,12 @@ class Shadows:
         self._originals: dict[int, Any] = {}
         self._watched: list[tuple[Any, Any, dict[Any, Any]]] = []
         self._globals: dict[int, _Globals] = {}
+        # The containers among the arguments, and the positions of those that captured state leads to as well.
+        self.arguments: dict[int, int] = {}
+        self.shared_arguments: set[int] = set()
+        self.attributes_read: set[str] = set()
+        # What has no copy, by id, with its contents if it is an array.
+        self._passed: dict[int, tuple[Any, Any]] = {}
 
     @functools.cached_property
     def builtins(self) -> dict[str, Any]:
@@ -69,8 +84,27 @@ class Shadows:
     def is_copy(self, value: object) -> bool:
         return id(value) in self._originals
 
+    def is_passed(self, value: object) -> bool:
+        """Whether it is captured, and the traced code has the original."""
+        return id(value) in self._passed
+
     def copies(self) -> Iterator[tuple[Any, Any]]:
         return ((real, shadow) for real, shadow in self._made.values() if real is not shadow)
+
+    def globals_read(self) -> Iterator[tuple[dict[str, Any], str]]:
+        return ((each._real, name) for each in self._globals.values() for name in each.as_read if name[:2] != "__")
+
+    def of_arguments(self, containers: list[Any]) -> list[Any]:
+        """Empty copies, to be filled. Any other way to one of these containers then leads to its copy."""
+        self.arguments = {id(real): position for position, real in enumerate(containers)}
+        return [self._note(real, self._empty(real)) for real in containers]
+
+    def refuse_untraced_writes(self) -> None:
+        """A write to an array that no tracer stands for would not be made again. It is undone."""
+        for array, before in self._passed.values():
+            if before is not None and array.tobytes() != before.tobytes():
+                array[...] = before
+                raise unsupported(f"writing a global or captured array of {array.dtype}", "pass it as an argument")
 
     def changes(self) -> Iterator[_edits.Edit]:
         for real, shadow, before in self._watched:
@@ -83,15 +117,21 @@ class Shadows:
         if kind in _ATOMS or id(value) in self._originals:
             return value
         if id(value) in self._made:
+            if id(value) in self.arguments:
+                self.shared_arguments.add(self.arguments[id(value)])
             return self._made[id(value)][1]
         if kind is types.FunctionType:
             return self._function(value) if is_users(value.__globals__.get("__name__")) else value
-        if kind in (list, dict, set, types.CellType) or is_structure(kind):
+        if kind in _STANDARD_CONTAINERS or kind is types.CellType or is_structure(kind):
             return self._container(value)
         if isinstance(value, type):
             return self._class(value) if is_plain_class(value) else value
-        made = self._immutable(value)
-        return value if made is None else self._note(value, made)
+        if (made := self._immutable(value)) is not None:
+            return self._note(value, made)
+        if id(value) not in self._passed and not issubclass(kind, TypeTracer):
+            is_array = issubclass(kind, np.ndarray) and value.flags.writeable and not self.recording.is_partial
+            self._passed[id(value)] = value, value.copy() if is_array else None
+        return value
 
     def entry(self, function: Any) -> Any:
         """What is called in place of the traced function, which may be one of NumPy's own."""
@@ -117,8 +157,16 @@ class Shadows:
             if all(new is old for new, old in zip(items, value, strict=True)):
                 return value
             return tuple(items) if kind is tuple else kind._make(items)
+        if kind is frozenset:
+            return frozenset(map(self.of, value))
         if kind is types.MethodType and is_structure(type(value.__self__)):
             return types.MethodType(self.of(value.__func__), self.of(value.__self__))
+        if kind in (types.MethodType, types.BuiltinMethodType) and not isinstance(value.__self__, types.ModuleType):
+            owner = self.of(value.__self__)
+            return None if owner is value.__self__ else getattr(owner, value.__name__)
+        if kind is _CACHED_FUNCTION and is_users(value.__module__):
+            # The user's cache must not keep tracers.
+            return functools.lru_cache(None, typed=True)(self.of(value.__wrapped__))
         if kind is functools.partial:
             return functools.partial(self.of(value.func), *self.of(value.args), **self.of(value.keywords))
         if kind is staticmethod or kind is classmethod:
@@ -127,15 +175,24 @@ class Shadows:
             return property(self.of(value.fget), self.of(value.fset), self.of(value.fdel))
         return _proxies.stand_in(value, self)
 
+    def _empty(self, real: Any) -> Any:
+        kind = type(real)
+        if kind is collections.deque:
+            return kind(maxlen=real.maxlen)
+        if kind is collections.defaultdict:
+            return kind(self.of(real.default_factory))
+        return with_attributes(self.of(kind), {}) if is_structure(kind) else kind()
+
     def _container(self, real: Any) -> Any:
         kind = type(real)
-        shadow = self._note(real, with_attributes(self.of(kind), {}) if is_structure(kind) else kind())
-        if kind is list:
+        shadow = self._note(real, self._empty(real))
+        if kind is list or kind is collections.deque:
             shadow.extend(map(self.of, real))
         elif kind is set:
-            shadow.update(real)
-        elif kind is dict:
-            shadow.update({key: self.of(item) for key, item in real.items()})
+            shadow.update(map(self.of, real))
+        elif issubclass(kind, dict):
+            for key, item in real.items():
+                shadow[self.of(key)] = self.of(item)
         elif kind is types.CellType:
             for item in _edits.state_of(real).values():
                 shadow.cell_contents = self.of(item)
@@ -157,7 +214,7 @@ class Shadows:
             real, types.FunctionType(real.__code__, names, real.__name__, None, cells or None)
         )
         shadow.__defaults__, shadow.__kwdefaults__ = self.of(real.__defaults__), self.of(real.__kwdefaults__)
-        shadow.__qualname__, shadow.__dict__ = real.__qualname__, real.__dict__
+        shadow.__qualname__, shadow.__dict__ = real.__qualname__, self.of(real.__dict__)
         # The body of a class reads globals without asking for missing ones.
         for name in _names_in_class_bodies(real.__code__) & real.__globals__.keys() - names.keys():
             names[name] = names.as_read[name] = self.of(real.__globals__[name])
@@ -176,8 +233,20 @@ class Shadows:
                 and type(member) is not types.MemberDescriptorType
             ):
                 setattr(shadow, name, member if name.startswith(("__dataclass", "__annotations")) else self.of(member))
+        if not self.recording.is_partial:
+            self._note_reads(shadow)
         self._watched.append((real, shadow, _edits.state_of(shadow)))
         return shadow
+
+    def _note_reads(self, shadow: Any) -> None:
+        """Names in the code do not show what operators, `getattr` or `asdict` read."""
+        find, read = shadow.__getattribute__, self.attributes_read
+
+        def find_and_note(instance: object, name: str) -> Any:
+            read.add(name)
+            return find(instance, name)
+
+        shadow.__getattribute__ = find_and_note
 
 
 def _names_in_class_bodies(code: types.CodeType) -> set[str]:

@@ -13,6 +13,7 @@ import numpy as np
 from tracefuse import _core, _edits, _nesting, _numpy, _overlap, _scalar_tracer  # noqa: F401
 from tracefuse._arguments import Arguments
 from tracefuse._awkward_tracer import AwkwardTracer
+from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, warn
 from tracefuse._partial import PartialRecording
@@ -47,11 +48,13 @@ def _names(function: Callable[..., Any], count: int, keywords: list[str]) -> lis
 class _Run:
     """One run of a copy of the function, on copies of its arguments."""
 
-    def __init__(self, recording: Recording, trees: tuple[_nesting.Tree, ...], leaves: list[Any]) -> None:
+    def __init__(self, recording: Recording, arguments: Arguments, leaves: list[Any]) -> None:
         self._recording = recording
-        remaining = iter(leaves)
-        self._values = [_nesting.unflatten(tree, remaining, recording.shadows.of) for tree in trees]
-        self.containers = containers_in(trees, self._values)
+        self.containers = recording.shadows.of_arguments(arguments.containers)
+        remaining, empty = iter(leaves), iter(self.containers)
+        self._values = [
+            _nesting.unflatten(tree, remaining, recording.shadows.of, empty=empty) for tree in arguments.trees
+        ]
         self._before = [_edits.state_of(each) for each in self.containers]
 
     def call(self, function: Callable[..., Any], keywords: list[str]) -> Any:
@@ -70,14 +73,6 @@ class _Run:
             yield from _edits.between(container, before, container)
 
 
-def containers_in(trees: tuple[_nesting.Tree, ...], values: Any) -> list[Any]:
-    return [
-        each
-        for tree, value in zip(trees, values, strict=True)
-        for each in _nesting.containers(_nesting.to_text(tree), value)
-    ]
-
-
 def _flatten_result(
     recording: Recording, value: Any, known: dict[int, _nesting.Tree], classify: Callable[[Any], _nesting.Tree]
 ) -> _nesting.Tree:
@@ -88,6 +83,8 @@ def _flatten_result(
         tag, detail, children = tree
         if tag == "key" and isinstance(detail[1], TypeTracer):
             detail = _nesting.static(detail[1]._value("key"))[1]
+        elif tag == "key":
+            detail = _nesting.static(recording.shadows.original(detail[1]))[1]
         return tag, recording.shadows.original(detail) if tag == "object" else detail, tuple(map(restored, children))
 
     if recording.is_closed:
@@ -121,9 +118,12 @@ def record(
         _overlap.take(inputs[views[at][0]], views[at][1]) if at in views else each for at, each in enumerate(inputs)
     ]
 
-    run = _Run(recording, arguments.trees, tracers)
+    run = _Run(recording, arguments, tracers)
     states = _random_states()
-    result = run.call(function, keywords)
+    try:
+        result = run.call(function, keywords)
+    finally:
+        recording.shadows.refuse_untraced_writes()
     if _random_states() != states:
         warn(
             "random numbers",
@@ -131,8 +131,16 @@ def record(
         )
 
     outputs: list[_core.Tracer] = []
+    arrays: dict[int, int] = {}
 
     def classify(value: Any) -> _nesting.Tree:
+        if isinstance(value, DenseTracer) and not value._is_scalar:
+            if id(value) in arrays:
+                return "result", arrays[id(value)], ()
+            others = [*(outputs[at] for at in arrays.values()), *(each._handle for each in inputs if each is not value)]
+            if not is_returned and any(value._handle.variable == each.variable for each in others):
+                warn("jit", "the function stores an array and a view of it, which will not share their memory")
+            arrays[id(value)] = len(outputs)
         if isinstance(value, TypeTracer | np.ndarray | np.generic | float | complex):
             outputs.append(to_handle(recording, value))
             return _nesting.LEAF
@@ -176,10 +184,9 @@ def run_partially(
     arguments = Arguments(values)
     run = _Run(
         recording,
-        arguments.trees,
+        arguments,
         [recording.shadows.of(each) if is_holdable(each) else each for each in arguments.leaves],
     )
-    originals = containers_in(arguments.trees, values)
 
     def settled(value: Any) -> Any:
         leaves: list[Any] = []
@@ -190,7 +197,7 @@ def run_partially(
 
         known = {
             id(copy): _nesting.static(_nesting.Identity(real))
-            for copy, real in zip(run.containers, originals, strict=True)
+            for copy, real in zip(run.containers, arguments.containers, strict=True)
         }
         known |= {id(real): _nesting.static(_nesting.Identity(real)) for real, _, _ in recording.shadows.changes()}
         return _nesting.unflatten(_flatten_result(recording, value, known, classify), iter(leaves))

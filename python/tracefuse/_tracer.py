@@ -92,6 +92,10 @@ class TypeTracer:
     def _handle(self) -> _core.Tracer:
         return self._node or self._trace.lift(self)
 
+    def _detach(self) -> None:
+        """Forgets all that belongs to a graph which has been run."""
+        self._node = None
+
     @property
     def type(self) -> _core.Type:
         return self._handle.type

@@ -74,12 +74,21 @@ def is_structure(kind: type) -> bool:
 
 def attributes_of(value: Any) -> dict[str, Any]:
     slots = {
-        name: getattr(value, name)
+        name: stored
         for each in type(value).__mro__
         for name, member in vars(each).items()
-        if isinstance(member, types.MemberDescriptorType) and not name.startswith("__") and hasattr(value, name)
+        if isinstance(member, types.MemberDescriptorType) and not name.startswith("__")
+        for stored in _stored(value, name)
     }
-    return slots | getattr(value, "__dict__", {})
+    return slots | next(iter(_stored(value, "__dict__")), {})
+
+
+def _stored(owner: Any, name: str) -> list[Any]:
+    """The attribute, if there is one, past the class's own ways of finding it."""
+    try:
+        return [object.__getattribute__(owner, name)]
+    except AttributeError:
+        return []
 
 
 def set_attribute(owner: Any, name: str, value: object) -> None:
@@ -87,7 +96,7 @@ def set_attribute(owner: Any, name: str, value: object) -> None:
     if isinstance(getattr(type(owner), name, None), types.MemberDescriptorType):
         object.__setattr__(owner, name, value)
     else:
-        vars(owner)[name] = value
+        object.__getattribute__(owner, "__dict__")[name] = value
 
 
 def with_attributes(kind: type, attributes: dict[str, Any]) -> Any:

@@ -7,6 +7,7 @@ import dataclasses
 import math
 import sys
 import time
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from tracefuse._arguments import is_awkward
 from tracefuse._device_array import DeviceArray
 from tracefuse._jit import Jitted, eager_only, jit
 from tracefuse._transfers import to_device, to_host
+from tracefuse._user_code import is_structure
 
 _TIMED_RUNS = 3
 # After this many seconds of timing, one run is enough.
@@ -28,7 +30,7 @@ class Verification:
     """What `verify` found. It is true if all that differs is the rounding of floats."""
 
     differences: tuple[str, ...]
-    """Each difference in structure, type, integers, booleans, NaN or infinities."""
+    """Each difference in structure, type, integers, booleans, NaN or infinities, or in half the digits of floats."""
     worst_ulp: float
     """The largest error of a finite float, in units in the last place of eager's value."""
     worst_place: str
@@ -128,7 +130,10 @@ class _Comparison:
         ulps = errors / np.spacing(np.abs(expected))
         place = list(map(int, np.unravel_index(np.argmax(ulps), got.shape)))
         self.worst = max(self.worst, (float(ulps.max()), f"{name}{place or ''}"))
-        self.relative = max(self.relative, float(errors.max() / np.abs(expected).max()))
+        relative = float(errors.max() / np.abs(expected).max())
+        self.relative = max(self.relative, relative)
+        if relative > math.sqrt(np.finfo(expected.dtype).eps):
+            self.differences.append(f"{name} differs by {relative:.1e} of its largest value, in over half its digits")
 
 
 def _copied(values: Any, *, on_host: bool) -> Any:
@@ -164,10 +169,16 @@ def _best_seconds(function: Callable[..., Any], values: tuple[Any, Any], *, on_h
 def verify(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Verification:
     """Runs a function eagerly and compiled, on copies of the arguments, and compares results and written arguments.
 
-    A function under `jit` keeps its options. Each side runs a few times, for its timing.
+    A function under `jit` keeps its options. Each side runs a few times, for its timing. A method's object is copied
+    too, but global and captured state is not.
     """
+    if isinstance(function, types.MethodType) and is_structure(type(function.__self__)):
+        return verify(function.__func__, function.__self__, *args, **kwargs)
     compiled = function if isinstance(function, Jitted) else jit(function)
-    plain, values = compiled._function, (args, kwargs)
+    plain, values = compiled._traced_function, ((*compiled._first, *args), kwargs)
+    if compiled._first:
+        compiled = copy.copy(compiled)
+        compiled._first = ()
     with eager_only():
         _, expected, expected_arguments = _timed(plain, values, on_host=True)
         eager_seconds = _best_seconds(plain, values, on_host=True)

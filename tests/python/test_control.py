@@ -148,9 +148,9 @@ def test_a_mistake_is_named(function, error, cause):
 
 def test_a_carried_value_cannot_leave_its_loop():
     def leak(x):
-        seen = []
-        fori_loop(0, 2, lambda i, y: seen.append(y) or y, x)
-        return seen[0]
+        seen = [[]]  # too deep for the check of Python's state
+        fori_loop(0, 2, lambda i, y: seen[0].append(y) or y, x)
+        return seen[0][0]
 
     with pytest.raises(ValueError, match="outside its loop"):
         tracefuse.jit(leak)(X)

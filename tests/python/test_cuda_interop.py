@@ -147,7 +147,7 @@ def test_the_interface_names_the_stream_to_wait_for(driver):
     [
         ({"stream": 0}, "0 is not a stream"),
         ({"mask": object()}, "has a mask"),
-        ({"typestr": "<f2"}, "dtype float16"),
+        ({"typestr": "<M8[s]"}, "dtype datetime64"),
         ({"typestr": ">f4"}, "dtype >f4"),
         ({"strides": (24, 3)}, "multiples of their size"),
         ({"strides": (24,)}, "one stride for each axis"),

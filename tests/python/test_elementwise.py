@@ -31,6 +31,16 @@ def test_extremes_treat_nan_as_numpy_does(same, name):
         same(getattr(np, name), *all_pairs(dtype, dtype))
 
 
+@pytest.mark.parametrize("magnitude", ["abs(x)", "np.copysign(x, 1)", "-abs(x)"])
+def test_a_magnitude_compared_with_zero(same, magnitude):
+    choices = [
+        f"np.{name}({operands})" for name in ("minimum", "maximum", "fmin", "fmax") for operands in ("m, 0", "0, m")
+    ]
+    choices += [f"np.where(np.isnan(m), m, np.where(m {sign} 0, m, 0))" for sign in ("<", "<=", ">", ">=")]
+    for choice in choices:
+        same(expression(f"(lambda m: {choice})({magnitude})", "x"), edge_values("float64"))
+
+
 @pytest.mark.parametrize("name", ["add", "divide", "less", "equal", "left_shift", "copysign"])
 def test_every_pair_of_dtypes_promotes_as_in_numpy(name):
     function = getattr(np, name)
@@ -41,7 +51,7 @@ def test_every_pair_of_dtypes_promotes_as_in_numpy(name):
             expected = eagerly(function, *operands)
         except TypeError:
             expected = None
-        if expected is None or expected.dtype == np.float16:
+        if expected is None:
             with pytest.raises(TypeError):
                 compiled(*operands)
         else:

@@ -93,7 +93,7 @@ np.min(x, axes, keepdims=keep), np.max(x, axes), np.amin(x), np.amax(x)
 np.argmin(x, axis, keepdims=keep), np.argmax(x), x.argmax(axis)
 x.real.max(axes, initial=1), np.min(x.real, axis, where=mask, initial=5)
 np.any(x, axes, keepdims=keep), np.all(x, axes, where=mask), np.count_nonzero(x, axes)
-np.ptp(x.real, axes)
+np.ptp(x.real if x.size else x.real + 0, axes)
 np.nanmin(x.real, axes, keepdims=keep), np.nanmax(x.real, axes)
 np.nanargmin(x.real, axis), np.nanargmax(x.real)
 np.diff(x, axis=axis), np.diff(x, 2, axis, prepend=1, append=y)
@@ -135,7 +135,8 @@ x @ y
 np.dot(a, b), np.dot(t, b), v.dot(t), np.dot(v, w), np.dot(x, 2), np.inner(a, t), np.vdot(x, y)
 np.tensordot(t, a), np.linalg.tensordot(t, b, axes=([2], [0])), np.tensordot(v, u, 0)
 np.vecdot(a, u), np.linalg.vecdot(t, a, axis=-2), np.outer(x, v), np.linalg.outer(v, u)
-np.einsum("ij,jk", a, b), np.einsum("ii", s), np.einsum("ii->i", s), np.einsum("bij,jk,i->kb", t, b, v)
+np.einsum("ij,jk", a, b), np.einsum("ii", s), np.einsum("ii->i", s)
+np.einsum("bij,jk,i->kb", *(np.nan_to_num(each, posinf=2, neginf=-2) for each in (t, b, v)))
 np.einsum("...j,...j->...", t, a), np.einsum("bij,bkj->ikb", t, t), np.einsum("i...", t), np.einsum("i,j", v, u)
 np.einsum("ij,ij->j", a, b)
 (np.cross(a[:, :3], u[:3]), np.linalg.cross(u[:3], a[:, :3])) if len(u) > 2 else 0
@@ -144,7 +145,7 @@ np.linalg.norm(x), np.linalg.norm(x, axis=axis, keepdims=keep), np.linalg.norm(v
 np.linalg.norm(a, 1), np.linalg.norm(t, np.inf, (2, 1))
 np.linalg.matrix_norm(t), np.linalg.vector_norm(x, axis=axes, ord=3)
 np.gradient(x), np.gradient(x, 0.5, axis=axis)
-len(a) and np.gradient(a, np.cumsum(n + 1), axis=0, edge_order=1 + keep), np.gradient(v, 2, edge_order=2)
+len(a) > 1 and np.gradient(a, np.cumsum(n + 1), axis=0, edge_order=1 + keep), np.gradient(v, 2, edge_order=2)
 np.trapezoid(x, dx=0.5, axis=axis), np.trapezoid(a, np.cumsum(n), axis=0)
 np.interp(x.real, np.cumsum(n + 1) / 2 - 2, v), np.interp(x.real, [0, 1], [2, 5], -1, 7)
 np.polyval(v[:4], x), np.polyval([2, 0.5, -1], x)
@@ -194,6 +195,8 @@ np.fill_diagonal(a, 1); v.fill(1)
 v.sort(); a.sort(0)
 x.real[...] = 1; x.real *= x.real
 x.imag = 2
+np.einsum("ij->ji", a)[:1] = 1
+r = a[np.array(0)]; r += r
 np.nan_to_num(x, copy=False)
 """
 

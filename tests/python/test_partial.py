@@ -144,7 +144,7 @@ def test_verify_reports_rounding_and_leaves_the_arguments_alone():
 
     x = np.array([1e8, 3, -1e8, 4], np.float32)
     report = tracefuse.verify(function, x, lists=ak.Array([[1.5, None], []]))
-    assert report
+    assert report.differences == ("result.total differs by 7.5e-01 of its largest value, in over half its digits",)
     assert x[1] == 3
     # NumPy loses the 6 beside 2e8, and gives 8 for 14. A float32 near 8 has 2**20 places in each unit.
     assert (report.worst_ulp, report.worst_place) == (6 * 2**20, "result.total")

@@ -46,7 +46,9 @@ def reduce(
     plain = name.removeprefix("nan")
     if plain.startswith("arg"):
         axis = one_axis(axis)
-    if x.ndim == 0 and axis in (0, -1) and name not in ("mean", "var", "std"):
+    # Where there can be no NaN, NumPy calls the plain function, which is stricter.
+    called = name if x._handle.dtype.startswith(("float", "complex")) else plain
+    if x.ndim == 0 and axis in (0, -1) and called not in ("mean", "var", "std"):
         axis = None
     neutral = None
     if initial is not None and plain in ("min", "max"):

@@ -27,7 +27,10 @@ maps(np.argsort)(_sorter(_core.argsort))
 
 @maps(np.lexsort)
 def lexsort(keys: Any, axis: Any = -1) -> Any:
-    return result(dense.lexsort(handles(keys), operator.index(axis)))
+    columns = handles(keys)
+    if columns and all(each.ndim == 0 for each in columns) and axis in (0, -1):
+        return np.intp(0)
+    return result(dense.lexsort(columns, operator.index(axis)))
 
 
 @maps(np.take)

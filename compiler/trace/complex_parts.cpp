@@ -1,4 +1,4 @@
-#include "complex.h"
+#include "complex_parts.h"
 
 #include <fmt/core.h>
 
