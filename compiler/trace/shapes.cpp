@@ -15,17 +15,20 @@ using namespace detail;
 
 namespace {
 
+bool keeps_contiguous(const Recorder& recorder, const Node& step) {
+  if (step.op != Op::slice) return step.op == Op::reshape || step.op == Op::conform || step.op == Op::gather;
+  const Shape from = recorder.shape(step.operands[0]);
+  bool is_outermost = true;
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    if (step.integers[axis] != 1 || (!is_outermost && step.type.shape[axis] != from[axis])) return false;
+    is_outermost = is_outermost && step.type.shape[axis] == 1;
+  }
+  return true;
+}
+
 bool is_contiguous(const Recorder& recorder, const View& view) {
-  return view.base->is_row_major && std::ranges::all_of(view.steps, [&](const Node& step) {
-           if (step.op != Op::slice) return step.op == Op::reshape || step.op == Op::conform || step.op == Op::gather;
-           const Shape from = recorder.shape(step.operands[0]);
-           bool is_outermost = true;
-           for (std::size_t axis = 0; axis < from.size(); ++axis) {
-             if (step.integers[axis] != 1 || (!is_outermost && step.type.shape[axis] != from[axis])) return false;
-             is_outermost = is_outermost && step.type.shape[axis] == 1;
-           }
-           return true;
-         });
+  return view.base->is_row_major &&
+         std::ranges::all_of(view.steps, [&](const Node& step) { return keeps_contiguous(recorder, step); });
 }
 
 void note_merge(View& view) {

@@ -97,8 +97,10 @@ int cublasSetStream_v2(void* handle, void* stream) {
     return multiply(*static_cast<Handle*>(handle), m, n, k, *alpha, {transa, a, lda, stride_a},                  \
                     {transb, b, ldb, stride_b}, *beta, {0, c, ldc, stride_c}, count);                            \
   }
+// NOLINTBEGIN(readability-identifier-naming)
 STANDIN_PRODUCT(cublasSgemmStridedBatched_64, float)
 STANDIN_PRODUCT(cublasDgemmStridedBatched_64, double)
+// NOLINTEND(readability-identifier-naming)
 
 void standin_blas_starts(int allowed) { starts = allowed != 0; }
 

@@ -203,4 +203,6 @@ def diag(v: object, k: Any = 0) -> Any:
 def meshgrid(*xi: object, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> tuple[Any, ...]:
     if indexing not in ("xy", "ij"):
         raise ValueError(located("meshgrid", f"indexing is 'xy' or 'ij', not {indexing!r}"))
-    return tuple(map(result, dense.meshgrid(handles(xi), indexing == "xy", bool(sparse))))
+    grids = map(result, dense.meshgrid(handles(xi), indexing == "xy", bool(sparse)))
+    # NumPy's would be views, so a write to one of these would be lost.
+    return tuple(each if copy else np.broadcast_to(each, each.shape) for each in grids)
