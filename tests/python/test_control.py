@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 
 import awkward as ak
@@ -159,6 +160,11 @@ def test_a_carried_value_cannot_leave_its_loop():
 def test_ctrl_c_stops_an_endless_loop():
     compiled = tracefuse.jit(lambda x: while_loop(lambda y: y[0] > 0, lambda y: y * 1.0, x))
     compiled(-X)
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        compiled(X)
+    # A process that a shell starts in the background ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Timer(0.2, _thread.interrupt_main).start()
+        with pytest.raises(KeyboardInterrupt):
+            compiled(X)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
