@@ -250,3 +250,12 @@ def test_writes(backend, text):
 def test_no_function_is_left_out():
     tested = {eval(name) for name in re.findall(r"\bnp(?:\.\w+)+", EXACT + ROUNDED + WRITES)}
     assert set(NUMPY_FUNCTIONS) - tested == set()
+
+
+def test_the_gradient_of_booleans_at_uneven_coordinates(same):
+    same(lambda f, x: np.gradient(f, x, edge_order=2), np.array([True, False, True]), np.array([0, 1, 3]), ulps=8)
+
+
+@pytest.mark.parametrize("bounds", [(17 * 10**17, 17 * 10**17 + 9, 2), (0, 2**62, 2**58), (2**62, 0, -(2**59))])
+def test_a_range_of_huge_integers(same, bounds):
+    same(lambda *given: np.arange(*given), *bounds)

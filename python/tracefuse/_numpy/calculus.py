@@ -32,6 +32,9 @@ def gradient(f: object, *varargs: object, axis: Any = None, edge_order: Any = 1)
     spacings = [handle(each) for each in varargs or (1.0,)]
     if len(spacings) == 1 and spacings[0].ndim == 0:
         spacings *= len(chosen)
+    # Only here does NumPy take booleans, since it weighs them and subtracts none.
+    if x.dtype == "bool" and edge_order == 2 and all(each.ndim > 0 for each in spacings):
+        x = handle(as_array(f).astype(float))
     if len(spacings) != len(chosen):
         raise TypeError(located("gradient", "takes one spacing, or one for each axis"))
     slopes = tuple(

@@ -140,8 +140,11 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
         count = to_size(max(math.ceil(float((stop - start) / step)), 0))
     elif all(not isinstance(each, TypeTracer) or each._size() or each._trace.can_tell(each) for each in (start, stop)):
         stride = operator.index(step)
-        span = (to_size(stop) - to_size(start)) * _core.Size(1 if stride > 0 else -1)
-        count = _core.Size.max((span + _core.Size(abs(stride) - 1)) // _core.Size(abs(stride)), _core.Size(0))
+        if any(isinstance(each, TypeTracer) and each._size() for each in (start, stop)):
+            span = (to_size(stop) - to_size(start)) * _core.Size(1 if stride > 0 else -1)
+            count = _core.Size.max((span + _core.Size(abs(stride) - 1)) // _core.Size(abs(stride)), _core.Size(0))
+        else:  # bounds such as timestamps are larger than any size
+            count = to_size(max(-((operator.index(start) - operator.index(stop)) // stride), 0))
     else:
         count = to_length(np.maximum(-((start - stop) // step), 0))
     name = (
