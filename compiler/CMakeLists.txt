@@ -57,19 +57,22 @@ tracefuse_add_layer(tracefuse_compiler
   place/choices.cpp
   place/last_uses.cpp
   place/nplikes.cpp
+  place/offers.cpp
   place/placement.cpp
   place/report.cpp
   place/uploads.cpp
+  program/call_steps.cpp
   program/program.cpp
   program/variant.cpp
   trace/broadcasting.cpp
   trace/calculus.cpp
   trace/combinatorics.cpp
-  trace/complex_parts.cpp
   trace/complex_math.cpp
+  trace/complex_parts.cpp
   trace/contraction.cpp
   trace/control.cpp
   trace/creation.cpp
+  trace/custom_op.cpp
   trace/dense.cpp
   trace/elementwise.cpp
   trace/groups.cpp

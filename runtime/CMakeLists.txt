@@ -15,6 +15,16 @@ tracefuse_add_layer(tracefuse_runtime
   src/cuda/grid_run.cpp
   src/cuda/libraries.cpp
   src/cuda/matmul.cpp
+  src/dispatch/array_type.cpp
+  src/dispatch/asking.cpp
+  src/dispatch/calls.cpp
+  src/dispatch/discovery.cpp
+  src/dispatch/manifest.cpp
+  src/dispatch/nplike.cpp
+  src/dispatch/preferences.cpp
+  src/dispatch/ranking.cpp
+  src/dispatch/registry.cpp
+  src/dispatch/shared_library.cpp
   src/execution.cpp
   src/frame.cpp
   src/joiner.cpp
@@ -24,7 +34,6 @@ tracefuse_add_layer(tracefuse_runtime
   src/reference/dense.cpp
   src/reference/nplike.cpp
   src/reference/ragged.cpp
-  src/registry.cpp
   src/routines/matmul.cpp
   src/routines/sort.cpp
   src/scratch.cpp
@@ -35,6 +44,8 @@ tracefuse_add_layer(tracefuse_runtime
 )
 target_link_libraries(tracefuse_runtime PUBLIC tracefuse_ir PRIVATE Eigen3::Eigen TBB::tbb ${HIGHWAY_SORT_LIBRARY}
                       ${CMAKE_DL_LIBS})
+# As headers only, so that users need no library of it.
+target_include_directories(tracefuse_runtime SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
 
 # The library is built for any processor, so Eigen's product gets a build for each instruction set.
 function(add_tile_product instruction_set)

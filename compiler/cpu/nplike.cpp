@@ -86,18 +86,13 @@ class CompiledRegion final : public Executable {
   mutable std::once_flag once_;
 };
 
-class CpuNplike final : public Nplike {
+class CpuNplike final : public CompilingNplike {
  public:
-  [[nodiscard]] std::string name() const override { return "cpu"; }
-
-  [[nodiscard]] std::vector<std::string> array_types() const override {
-    return {"tracefuse::Buffer", "std::vector", "std::span",  "std::array",  "Eigen::Matrix",
-            "Eigen::Array",      "Eigen::Map",  "Eigen::Ref", "Eigen::Block"};
-  }
-
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const Module& /*module*/, NodeId /*node*/) const override {
-    return std::nullopt;
-  }
+  CpuNplike()
+      : CompilingNplike({.name = "cpu",
+                         .primary_types = {"numpy:ndarray", "numpy:memmap", "numpy:recarray", "c++:tracefuse::Buffer",
+                                           "c++:std::vector", "c++:std::span", "c++:std::array",
+                                           "~c++:Eigen::PlainObjectBase", "~c++:Eigen::MapBase"}}) {}
 
   [[nodiscard]] std::unique_ptr<Executable> compile(const Region& region) const override {
     return std::make_unique<CompiledRegion>(region);
@@ -107,6 +102,6 @@ class CpuNplike final : public Nplike {
 }  // namespace
 }  // namespace cpu
 
-std::shared_ptr<const Nplike> make_cpu_nplike() { return std::make_shared<cpu::CpuNplike>(); }
+std::shared_ptr<const CompilingNplike> make_cpu_nplike() { return std::make_shared<cpu::CpuNplike>(); }
 
 }  // namespace tracefuse::detail

@@ -107,13 +107,10 @@ class CompiledRegion final : public Executable {
   mutable std::vector<std::pair<NodeId, Buffer>> tables_;
 };
 
-class CudaNplike final : public Nplike {
+class CudaNplike final : public CompilingNplike {
  public:
-  [[nodiscard]] std::string name() const override { return "cuda"; }
-  [[nodiscard]] Device::Kind device_kind() const override { return Device::Kind::cuda; }
-
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const Module& /*module*/, NodeId /*node*/) const override {
-    return std::nullopt;
+  CudaNplike()
+      : CompilingNplike({.name = "cuda", .primary_types = {"tracefuse:DeviceArray"}, .devices = {Device::Kind::cuda}}) {
   }
 
   [[nodiscard]] std::unique_ptr<Executable> compile(const Region& region) const override {
@@ -124,6 +121,6 @@ class CudaNplike final : public Nplike {
 }  // namespace
 }  // namespace cuda
 
-std::shared_ptr<const Nplike> make_cuda_nplike() { return std::make_shared<cuda::CudaNplike>(); }
+std::shared_ptr<const CompilingNplike> make_cuda_nplike() { return std::make_shared<cuda::CudaNplike>(); }
 
 }  // namespace tracefuse::detail

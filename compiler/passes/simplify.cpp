@@ -22,7 +22,7 @@ class Simplifier {
 
   Replacement run() {
     if (node_.op == Op::complex) return std::nullopt;
-    if (node_.op == Op::matmul) return small_product();
+    if (node_.op == Op::matmul) return product_as_sum();
     if (has(node_.op, property::elementwise)) {
       const Replacement simpler = arithmetic();
       return simpler ? simpler : before_gather();
@@ -129,7 +129,7 @@ class Simplifier {
   }
 
   // As sums of products, which fuse with what is around them.
-  Replacement small_product() {
+  Replacement product_as_sum() {
     const Shape left = operand(0).type.shape;
     const Shape right = operand(1).type.shape;
     const auto is_small = [](const Size& size) {
@@ -137,7 +137,9 @@ class Simplifier {
     };
     const Size& rows = left.end()[-2];
     const bool has_vector = rows == 1 || right.back() == 1;
-    if (!has_vector && (!is_small(left.back()) || (!is_small(rows) && !is_small(right.back())))) return std::nullopt;
+    const bool is_thin = is_small(left.back()) && (is_small(rows) || is_small(right.back()));
+    // The libraries multiply only floats.
+    if (!has_vector && !is_thin && is_float(node_.type.dtype)) return std::nullopt;
     Shape all = left;
     all.push_back(right.back());
     const auto spread = [&](NodeId matrix, int missing_from_end) {

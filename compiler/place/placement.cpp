@@ -37,7 +37,7 @@ class Placer {
 
   Placement run(const Module& source) && {
     follow_operands(source);
-    if (!candidates_.is_pinned) save_uploads();
+    if (!candidates_.is_pinned()) save_uploads();
     find_instances();
     find_users();
     scopes_ = find_scopes(*module_);
@@ -71,9 +71,14 @@ class Placer {
       if (source[id].op != Op::input) devices[id] = prevailing_device(devices, source[id].operands);
       if (source[id].op == Op::carried && live[id]) devices[id] = loop_devices.at(source[id].integers[0]);
       if (source[id].op == Op::loop) devices[id] = devices[source[id].operands[1]];
-      const bool can_float = only_rearranges(source[id].op) ||
-                             (!devices[id] && !has(source[id].op, property::makes_size | property::control));
+      const bool can_float =
+          only_rearranges(source[id].op) ||
+          (!devices[id] && source[id].op != Op::call && !has(source[id].op, property::makes_size | property::control));
       if (source[id].op == Op::input || can_float || !live[id]) continue;
+      if (is_result_of_call(mapped[id])) {
+        fixed_[mapped[id]] = {fixed_.at((*module_)[mapped[id]].operands[0]).site, "its call runs there"};
+        continue;
+      }
       const Device wanted = devices[id].value_or(source.outputs.at(0).type.device());
       const Choice choice = candidates_.choose(*module_, mapped[id], wanted, reason_of(source[id], devices));
       devices[id] = fixed_.emplace(mapped[id], choice).first->second.site.device;
@@ -84,6 +89,10 @@ class Placer {
     }
     module_->arguments = source.arguments;
     module_->returns = source.returns;
+  }
+
+  [[nodiscard]] bool is_result_of_call(NodeId id) const {
+    return (*module_)[id].op == Op::result && (*module_)[(*module_)[id].operands[0]].op == Op::call;
   }
 
   // What a loop carries stays on one device.
@@ -177,8 +186,9 @@ class Placer {
     int first = static_cast<int>(slots_.size());
     for (auto& [copy, instance] : instances_) {
       const Op op = (*module_)[copy.first].op;
-      if (scopes_.of_node[copy.first] != scope || op == Op::carried || op == Op::result) continue;
-      if (has(op, property::control)) {
+      const bool is_of_control = op == Op::carried || (op == Op::result && !is_result_of_call(copy.first));
+      if (scopes_.of_node[copy.first] != scope || is_of_control) continue;
+      if (op == Op::loop || op == Op::branch) {
         arrange_control(copy);
         first = static_cast<int>(slots_.size());
         continue;

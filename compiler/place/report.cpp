@@ -11,6 +11,15 @@ std::string located(const Node& node, const std::string& text) {
   return node.origin ? node.origin->describe(text) : text;
 }
 
+// What became of the other candidates. Only a call may come to those that were not asked.
+std::string others_text(const Decision& decision, bool is_call) {
+  Decision others = decision;
+  std::erase_if(others.outcomes, [&](const Outcome& each) {
+    return each.verdict == Outcome::Verdict::chosen || (each.verdict == Outcome::Verdict::not_asked && !is_call);
+  });
+  return others.outcomes.empty() ? "" : fmt::format(" ({})", others.summary());
+}
+
 }  // namespace
 
 std::string to_text(const Placement& placement) {
@@ -55,9 +64,8 @@ std::string explain(const PlacedRegion& placed) {
   std::string text;
   for (const auto& [id, choice] : placed.choices) {
     const Node& node = (*placed.region.module)[id];
-    const std::string refusals = choice.refusals.empty() ? "" : fmt::format(" ({})", fmt::join(choice.refusals, "; "));
-    const std::string line =
-        fmt::format("{} on {}{}, as {}", info(node.op).name, choice.site.str(), refusals, choice.reason);
+    const std::string line = fmt::format("{} on {}{}, as {}", node.name(), choice.site.str(),
+                                         others_text(choice.decision, node.op == Op::call), choice.reason);
     text += fmt::format("%{}: {}\n", id, located(node, line));
   }
   return text;
@@ -81,8 +89,8 @@ std::string explain(const Module& module, const PlacedTransfer& placed) {
   const std::string what = node.op == Op::input && node.origin ? node.origin->function : node.type.str();
   std::string purpose = "for a result";
   if (placed.reader)
-    purpose = fmt::format("for %{} ({})", *placed.reader,
-                          located(module[*placed.reader], std::string(info(module[*placed.reader].op).name)));
+    purpose =
+        fmt::format("for %{} ({})", *placed.reader, located(module[*placed.reader], module[*placed.reader].name()));
   return fmt::format("transfer %{} ({}) from {} to {} {}{}", id, what, from.str(), to.str(), purpose,
                      placed.is_explicit ? ", as the function asks" : "");
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
+#include "tracefuse/registry.h"
 #include "variant.h"
 
 namespace tracefuse {
@@ -22,13 +24,13 @@ class ProgramState {
  public:
   ProgramState(const Graph& graph, CompileOptions options, Tuning tuning)
       : graph_(graph), binder_(graph), options_(std::move(options)), tuning_(std::move(tuning)) {
-    static_cast<void>(Candidates::of(options_.backend));  // refuses an unknown name now
+    static_cast<void>(Candidates(registry_, options_.backend));  // refuses an unknown name now
   }
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] const Binder& binder() const { return binder_; }
 
-  const Variant& variant_for(const Binding& binding) {
+  std::shared_ptr<const Variant> variant_for(const Binding& binding) {
     Assumptions assumptions{{}, binding.devices, small_sizes(binding)};
     for (std::size_t input = 0; input < binding.parts.size(); ++input) {
       for (std::size_t part = 0; part < binding.parts[input].size(); ++part) {
@@ -44,9 +46,9 @@ class ProgramState {
   }
 
   /// The one last run, or else the one for contiguous arguments of any size.
-  const Variant& current() {
+  std::shared_ptr<const Variant> current() {
     const std::scoped_lock lock(mutex_);
-    if (last_ != nullptr) return *last_;
+    if (last_) return last_;
     Assumptions assumptions;
     for (std::size_t input = 0; input < binder_.needed().size(); ++input) {
       assumptions.devices.push_back(graph_.module().inputs[input].type.device());
@@ -81,24 +83,31 @@ class ProgramState {
     return sizes;
   }
 
-  const Variant& find_or_compile(Assumptions assumptions) {
+  std::shared_ptr<const Variant> find_or_compile(Assumptions assumptions) {
+    const DispatchContext& context = DispatchContext::current();
+    if (!options_.backend) assumptions.preferences = context.preferences;
+    if (context.callers_type) assumptions.callers_type = *context.callers_type;
+    // The kernels of those that are dropped stay in the kernel cache.
+    if (const std::uint64_t now = registry_.generation(); std::exchange(generation_, now) != now) variants_.clear();
     const auto found =
         std::ranges::find_if(variants_, [&](const auto& variant) { return variant->assumptions() == assumptions; });
     last_ = found != variants_.end()
-                ? found->get()
-                : variants_.emplace_back(std::make_unique<Variant>(graph_, std::move(assumptions), options_, tuning_))
-                      .get();
-    return *last_;
+                ? *found
+                : variants_.emplace_back(std::make_shared<Variant>(graph_, std::move(assumptions), options_, tuning_));
+    return last_;
   }
 
+  Registry& registry_ = registry();
   Graph graph_;
   Binder binder_;
   CompileOptions options_;
   Tuning tuning_;
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Variant>> variants_;
-  const Variant* last_ = nullptr;
+  /// Of the registry, when the variants were placed.
+  std::uint64_t generation_ = 0;
+  std::vector<std::shared_ptr<const Variant>> variants_;
+  std::shared_ptr<const Variant> last_;
   SizeValues specialised_;
   bool small_sizes_vary_ = false;
 };
@@ -117,15 +126,15 @@ Program compile(const Graph& graph, const CompileOptions& options) {
 std::vector<Array> Program::run(std::span<const Array> arguments) const {
   detail::Binding binding = state_->binder().bind(arguments);
   if (const auto failure = state_->binder().failed_guard(binding)) detail::raise(failure->kind, failure->message);
-  const detail::Variant& variant = state_->variant_for(binding);
-  return variant.run(std::move(binding));
+  const auto variant = state_->variant_for(binding);
+  return variant->run(std::move(binding));
 }
 
 std::optional<std::vector<Array>> Program::try_run(std::span<const Array> arguments) const {
   detail::Binding binding = state_->binder().bind(arguments);
   if (state_->binder().failed_guard(binding)) return std::nullopt;
-  const detail::Variant& variant = state_->variant_for(binding);
-  return variant.run(std::move(binding));
+  const auto variant = state_->variant_for(binding);
+  return variant->run(std::move(binding));
 }
 
 Array Program::only_output(std::vector<Array> outputs) {
@@ -137,9 +146,9 @@ Array Program::only_output(std::vector<Array> outputs) {
 const Graph& Program::graph() const { return state_->graph(); }
 
 std::string Program::dump(std::string_view stage) const {
-  return stage == "graph" ? graph().str() : state_->current().dump(stage);
+  return stage == "graph" ? graph().str() : state_->current()->dump(stage);
 }
 
-std::string Program::explain() const { return state_->current().explain(); }
+std::string Program::explain() const { return state_->current()->explain(); }
 
 }  // namespace tracefuse

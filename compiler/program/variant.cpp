@@ -12,6 +12,10 @@
 
 #include "../passes/optimize.h"
 #include "../passes/updates.h"
+#include "../place/offers.h"
+#include "call_steps.h"
+#include "tracefuse/registry.h"
+#include "tracefuse/runtime/compiling_nplike.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse::detail {
@@ -31,7 +35,8 @@ std::set<std::size_t> writable_inputs(const Module& module, const Assumptions& a
   return writable;
 }
 
-Module prepare(Module module, const Assumptions& assumptions, const CompileOptions& options, const Tuning& tuning) {
+Placement prepare(Module module, const Assumptions& assumptions, const CompileOptions& options, const Tuning& tuning,
+                  std::vector<Decision>& declined) {
   // Results follow the arguments that turn out to be on a GPU, though their types name none.
   const auto device_of = [](const Port& port) { return port.type.device(); };
   if (!std::ranges::equal(module.inputs, assumptions.devices, {}, device_of)) {
@@ -39,8 +44,10 @@ Module prepare(Module module, const Assumptions& assumptions, const CompileOptio
       module.inputs[i].type = module.inputs[i].type.on(assumptions.devices[i]);
     locate_outputs(module);
   }
+  const Candidates candidates(registry(), options.backend, DispatchContext::current());
+  module = call_offered_ops(module, candidates, assumptions.sizes, declined);
   if (tuning.optimises) module = optimize(module, assumptions.sizes, options.fast_math);
-  return own_buffers(module, writable_inputs(module, assumptions));
+  return place(own_buffers(module, writable_inputs(module, assumptions)), candidates);
 }
 
 void refuse_transfers(const Placement& placement) {
@@ -58,7 +65,7 @@ void refuse_transfers(const Placement& placement) {
 
 Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptions& options, const Tuning& tuning)
     : assumptions_(std::move(assumptions)),
-      placement_(place(prepare(graph.module(), assumptions_, options, tuning), Candidates::of(options.backend))) {
+      placement_(prepare(graph.module(), assumptions_, options, tuning, declined_)) {
   if (!options.allow_transfers) refuse_transfers(placement_);
   find_last_uses(placement_, writable_inputs(graph.module(), assumptions_));
   for (auto& step : placement_.steps) {
@@ -67,7 +74,9 @@ Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptio
       placed->region.layouts = layouts_on(placed->region.device);
       placed->region.fast_math = options.fast_math;
       placed->region.tuning = tuning;
-      executables_.back() = placed->site.nplike->compile(placed->region);
+      executables_.back() = placed->site.call
+                                ? make_call_step(*placed)
+                                : dynamic_cast<const CompilingNplike&>(*placed->site.nplike).compile(placed->region);
     }
   }
   count(Counter::compiles);
@@ -92,6 +101,7 @@ std::map<NodeId, Layout> Variant::layouts_on(Device device) const {
 }
 
 std::vector<Array> Variant::run(Binding binding) const {
+  for (const Decision& decision : declined_) DispatchContext::current().record(decision);
   Execution execution(*placement_.module, std::move(binding));
   try {
     for (std::size_t next = 0; next < executables_.size();) {
@@ -130,6 +140,7 @@ std::string Variant::dump(std::string_view stage) const {
 std::string Variant::explain() const {
   std::string text;
   for (const auto& [name, value] : assumptions_.sizes) text += fmt::format("specialised for {} = {}\n", name, value);
+  for (const Decision& decision : declined_) text += decision.str() + "\n";
   for (std::size_t i = 0; i < executables_.size(); ++i) {
     const auto& step = placement_.steps[i];
     if (executables_[i]) text += detail::explain(std::get<PlacedRegion>(step)) + executables_[i]->explain();

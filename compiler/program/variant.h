@@ -17,6 +17,8 @@ struct Assumptions {
   /// For each input.
   std::vector<Device> devices;
   SizeValues sizes;
+  Preferences preferences{};
+  std::optional<CallersType> callers_type{};
 
   friend bool operator==(const Assumptions&, const Assumptions&) = default;
 };
@@ -24,6 +26,7 @@ struct Assumptions {
 /// A graph optimised, placed and compiled under one set of assumptions.
 class Variant {
  public:
+  /// It is placed under this thread's dispatch context, which `assumptions` must describe.
   Variant(const Graph& graph, Assumptions assumptions, const CompileOptions& options, const Tuning& tuning);
 
   [[nodiscard]] const Assumptions& assumptions() const { return assumptions_; }
@@ -37,6 +40,8 @@ class Variant {
   void write_stages(const Graph& graph, const std::string& folder) const;
 
   Assumptions assumptions_;
+  /// For each op that a plug-in offers, and did not get.
+  std::vector<Decision> declined_;
   Placement placement_;
   /// For each step; null for a transfer.
   std::vector<std::unique_ptr<Executable>> executables_;

@@ -76,7 +76,7 @@ std::optional<NodeId> compose_complex(Recorder& recorder, const Node& node) {
   if (std::ranges::none_of(node.operands, is_pair) && (node.op != Op::cast || !is_complex(node.type.dtype)))
     return std::nullopt;
   const Expr first{&recorder, node.operands.front()};
-  if ((node.op == Op::real || node.op == Op::imag) && recorder.module[first.id].op == Op::input) return std::nullopt;
+  if ((node.op == Op::real || node.op == Op::imag) && recorder.module[first.id].op != Op::complex) return std::nullopt;
   if (node.op == Op::cast) return converted(Complex::of(first), node.type.dtype).id;
   if (is_linear(node)) return on_each_part(recorder, node).id;
   if (!has(node.op, property::elementwise) && node.op != Op::matmul)

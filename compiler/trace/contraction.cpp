@@ -140,7 +140,7 @@ class Contraction {
     const Labels rows = those(a.labels, [&](int label) { return !holds(b.labels, label); });
     const Labels columns = those(b.labels, [&](int label) { return !holds(a.labels, label); });
     const Labels inner = those(a.labels, [&](int label) { return !holds(kept, label); });
-    if (!is_inexact(dtype_) || rows.empty() || columns.empty() || inner.empty()) {
+    if (dtype_ == DType::bool_ || rows.empty() || columns.empty() || inner.empty()) {
       const Labels all = a.labels.size() < b.labels.size() ? chained(b.labels, a.labels) : chained(a.labels, b.labels);
       return summed({arranged(a, all) * arranged(b, all), all}, kept);
     }

@@ -21,8 +21,10 @@ std::optional<NodeId> Recorder::compose_float16(Node node) {
 }
 
 NodeId Recorder::add(Node node) {
-  if (const auto composed = compose_complex(*this, node)) return *composed;
-  if (const auto composed = compose_float16(node)) return *composed;
+  if (node.op != Op::call) {
+    if (const auto composed = compose_complex(*this, node)) return *composed;
+    if (const auto composed = compose_float16(node)) return *composed;
+  }
   // A check may be moved out of its loop or its arm, and must not fail where that does not run.
   if (node.op == Op::check && region.is_reached) {
     const NodeId is_skipped = view(Op::broadcast, add(Op::invert, {*region.is_reached}), shape(node.operands[1]));

@@ -20,7 +20,7 @@ std::size_t hash_of(const Node& node) {
 bool same(const Node& a, const Node& b) {
   return a.op == b.op && a.operands == b.operands && a.integers == b.integers && a.sizes == b.sizes &&
          a.values == b.values && a.reducer == b.reducer && a.failure == b.failure && a.device == b.device &&
-         (has(a.op, property::makes_size) || a.type == b.type);
+         (!a.callee || *a.callee == *b.callee) && (has(a.op, property::makes_size) || a.type == b.type);
 }
 
 }  // namespace

@@ -29,6 +29,26 @@ std::string Origin::describe(const std::string& message) const {
   return place + (function.empty() ? "" : function + ": ") + message;
 }
 
+Node Node::call(Callee callee, std::vector<NodeId> operands, const std::vector<ValueType>& results) {
+  Node node{.op = Op::call, .operands = std::move(operands)};
+  for (const ValueType& result : results) {
+    callee.results.emplace_back(result.dtype, result.shape.size());
+    node.sizes.insert(node.sizes.end(), result.shape.begin(), result.shape.end());
+  }
+  node.callee = std::make_shared<const Callee>(std::move(callee));
+  return node;
+}
+
+std::vector<ValueType> Node::call_results() const {
+  std::vector<ValueType> results;
+  auto next = sizes.begin();
+  for (const auto& [dtype, rank] : callee->results) {
+    results.push_back({dtype, Shape(next, next + static_cast<std::ptrdiff_t>(rank))});
+    next += static_cast<std::ptrdiff_t>(rank);
+  }
+  return results;
+}
+
 std::vector<std::string> Node::symbols() const {
   std::vector<std::string> names = type.target.symbols();
   for (const Size& size : type.shape) std::ranges::move(size.symbols(), std::back_inserter(names));

@@ -138,14 +138,12 @@ class Parser {
     node.reducer = *reducer;
   }
 
-  void read_node() {
-    const Scanner at_start = scanner_;
-    if (read_reference() != module_.size()) at_start.fail(fmt::format("expected node %{}", module_.size()));
-    scanner_.expect(":");
-    Node node{.type = read_value_type()};
-    scanner_.expect("=");
-    read_op(node);
+  void read_operands(Node& node) {
     if (scanner_.accept("(")) scanner_.list(")", [&] { node.operands.push_back(read_reference()); });
+  }
+
+  void read_attributes(Node& node) {
+    read_operands(node);
     if (node.op == Op::constant) read_bracketed([&] { node.values.push_back(read_scalar(node.type.dtype)); });
     if (accept_label(sizes_label(node.op))) read_bracketed([&] { node.sizes.push_back(read_size(scanner_)); });
     if (accept_label(integers_label(node.op))) read_bracketed([&] { node.integers.push_back(scanner_.integer()); });
@@ -154,6 +152,34 @@ class Parser {
       node.device = read_device(scanner_);
     }
     if (has_failure(node.op)) node.failure = read_failure();
+  }
+
+  void read_call(Node& node) {
+    Callee callee{scanner_.string()};
+    read_operands(node);
+    scanner_.expect("->");
+    std::vector<ValueType> results;
+    read_bracketed([&] {
+      if (results.emplace_back(read_value_type()).role != ValueType::Role::numbers)
+        scanner_.fail("a call gives numbers");
+    });
+    callee.is_conditional = scanner_.accept_word("if");
+    if (callee.is_conditional) node.operands.push_back(read_reference());
+    if (scanner_.accept_word("with")) callee.parameters = scanner_.string();
+    const ValueType declared = node.type;
+    node = Node::call(std::move(callee), node.operands, results);
+    node.type = declared;
+  }
+
+  void read_node() {
+    const Scanner at_start = scanner_;
+    if (read_reference() != module_.size()) at_start.fail(fmt::format("expected node %{}", module_.size()));
+    scanner_.expect(":");
+    Node node{.type = read_value_type()};
+    scanner_.expect("=");
+    read_op(node);
+    if (node.op == Op::call) read_call(node);
+    else read_attributes(node);
     node.origin = read_origin();
 
     const ValueType declared = node.type;

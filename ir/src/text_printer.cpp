@@ -41,10 +41,20 @@ std::string port_text(std::string_view direction, const Port& port) {
                      port.target ? fmt::format(" replaces={}", *port.target) : "");
 }
 
+std::string call_text(const Node& node) {
+  const Callee& callee = *node.callee;
+  const std::vector<NodeId> operands(node.operands.begin(), node.operands.end() - (callee.is_conditional ? 1 : 0));
+  std::string text = fmt::format(" {}({}) -> [{}]", quote(callee.name), references(operands),
+                                 joined(node.call_results(), std::mem_fn(&ValueType::str)));
+  if (callee.is_conditional) text += fmt::format(" if %{}", node.operands.back());
+  return callee.parameters.empty() ? text : text + " with " + quote(callee.parameters);
+}
+
 }  // namespace
 
 std::string to_text(const Node& node) {
   std::string text = fmt::format("{} = {}", node.type.str(), info(node.op).name);
+  if (node.op == Op::call) return text + call_text(node) + origin_text(node.origin);
   if (has_reducer(node.op)) text += fmt::format(".{}", to_string(node.reducer));
   if (!node.operands.empty()) text += "(" + references(node.operands) + ")";
   if (node.op == Op::constant) text += " [" + joined(node.values, std::mem_fn(&Scalar::str)) + "]";

@@ -56,7 +56,9 @@ class Rules {
 
   [[nodiscard]] ValueType component() const {
     const ValueType from = alike(1);
-    require(is_complex(from.dtype) && module_[node_.operands[0]].op == Op::input, "reads a complex input");
+    const Op source = module_[node_.operands[0]].op;
+    require(is_complex(from.dtype) && (source == Op::input || source == Op::result),
+            "reads a complex input, or a complex result of a call");
     return {component_dtype(from.dtype), from.shape};
   }
 
@@ -138,14 +140,22 @@ class Rules {
 
   [[nodiscard]] ValueType matmul() const {
     takes(2);
-    require(is_float(numbers(0).dtype) && numbers(0).shape.size() >= 2 && !numbers(1).shape.empty(),
-            "needs matrices of floats");
+    require(accepts(node_.op, numbers(0).dtype) && numbers(0).shape.size() >= 2 && !numbers(1).shape.empty(),
+            "needs matrices of numbers");
     ValueType type = numbers(0);
     ValueType right = type;
     right.shape.end()[-2] = type.shape.back();
     right.shape.back() = type.shape.back() = numbers(1).shape.back();
     expect(1, right);
     return type;
+  }
+
+  [[nodiscard]] ValueType call() const {
+    require(node_.callee && !node_.callee->results.empty(), "needs a name and a result");
+    require(node_.integers.empty(), "takes no integers");
+    for (std::size_t position = 0; position < node_.operands.size(); ++position) static_cast<void>(numbers(position));
+    if (node_.callee->is_conditional) expect(node_.operands.size() - 1, {DType::bool_});
+    return {DType::bool_};
   }
 
   [[nodiscard]] ValueType carried() const {
@@ -174,10 +184,12 @@ class Rules {
   [[nodiscard]] ValueType result() const {
     takes(1, 1);
     const Node& source = module_[node_.operands[0]];
-    require((source.op == Op::loop || source.op == Op::branch) && node_.integers[0] >= 0 &&
-                node_.integers[0] < std::ssize(source.operands) / 2,
-            "needs a loop or a branch with so many results");
-    return module_.type(source.operands[1 + node_.integers[0]]);
+    const bool is_control = source.op == Op::loop || source.op == Op::branch;
+    const std::size_t paired = is_control ? source.operands.size() / 2 : 0;
+    const auto number = static_cast<std::size_t>(node_.integers[0]);
+    require(number < (source.op == Op::call ? source.callee->results.size() : paired),
+            "needs a loop, a branch or a call with so many results");
+    return is_control ? module_.type(source.operands[1 + number]) : source.call_results()[number];
   }
 
   [[nodiscard]] ValueType reduce() const {
@@ -446,10 +458,11 @@ ValueType infer_type(const Module& module, const Node& node) {
     const DType dtype = module.type(operand).dtype;
     const bool is_taken =
         is_complex(dtype) ? node.op == Op::real || node.op == Op::imag : has(node.op, property::moves | property::view);
-    if (is_storage_only(dtype) && !is_taken) refuse(dtype);
+    if (is_storage_only(dtype) && !is_taken && node.op != Op::call) refuse(dtype);
   }
   ValueType type = (Rules(module, node).*rules.at(static_cast<std::size_t>(node.op)))();
-  if (is_complex(type.dtype) && node.op != Op::input && node.op != Op::complex) refuse(type.dtype);
+  if (is_complex(type.dtype) && node.op != Op::input && node.op != Op::complex && node.op != Op::result)
+    refuse(type.dtype);
   return type;
 }
 

@@ -82,7 +82,7 @@ class Verifier {
 
   void expect(const ValueType& type) {
     const NodeId id = part();
-    if (module_.type(id) != type) {
+    if (module_.type(id) != type || module_[id].op == Op::call) {
       refuse(fmt::format("{} needs {} where %{} is {}", port_->name, type.str(), id, module_.type(id).str()));
     }
     if (is_input_) {
@@ -110,6 +110,10 @@ class Verifier {
   void check_node(NodeId id) {
     const Node& node = module_[id];
     has_loops_ = has_loops_ || node.op == Op::carried;
+    // A call's own value is never computed: only its results are.
+    const auto is_call = [&](NodeId operand) { return module_[operand].op == Op::call; };
+    if (node.op != Op::result && std::ranges::any_of(node.operands, is_call))
+      refuse(fmt::format("%{} reads a call, and not a result of it", id));
     if ((node.op == Op::input || node.op == Op::offsets) && !bound_[id])
       refuse(fmt::format("%{} belongs to no input", id));
     if (node.type.shape.size() > highest_rank) refuse(fmt::format("%{} has more than {} axes", id, highest_rank));

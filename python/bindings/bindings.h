@@ -20,6 +20,8 @@ namespace nb = nanobind;
 Array to_array(nb::handle object);
 /// A Python number, a NumPy array, a (type, buffers) pair for an Awkward array, or an Array for any on a GPU.
 nb::object from_array(const Array& array);
+/// A new NumPy array, which may be written, over a host buffer whose strides are whole items.
+nb::object view_as_numpy(const Buffer& buffer);
 Scalar to_scalar(nb::handle number);
 nb::object from_scalar(const Scalar& value);
 using OptionalAxes = std::optional<std::vector<int>>;
@@ -48,6 +50,7 @@ nb::tuple from_nesting(const detail::Nesting& nesting);
 void bind_awkward(nb::module_& module);
 void bind_dense(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_dispatch(nb::module_& module);
 void bind_tracing(nb::module_& module);
 
 }  // namespace tracefuse::python

@@ -61,6 +61,8 @@ nb::object from_buffer(const Buffer& buffer) {
 
 }  // namespace
 
+nb::object view_as_numpy(const Buffer& buffer) { return wrap(buffer); }
+
 Scalar to_scalar(nb::handle number) {
   if (PyBool_Check(number.ptr())) return Scalar(nb::cast<bool>(number));
   if (PyFloat_Check(number.ptr())) return Scalar(nb::cast<double>(number));

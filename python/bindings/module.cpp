@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "tracefuse/program.h"
 #include "tracefuse/runtime/execution.h"
+#include "tracefuse/runtime/preferences.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse::python {
@@ -20,13 +21,14 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }
 
 // None where `raises` is off and a guard is false.
-nb::object call(const Program& program, const nb::list& objects, bool raises) {
+nb::object call(const Program& program, const nb::list& objects, bool raises, const detail::DispatchContext& context) {
   std::vector<Array> arguments;
   arguments.reserve(objects.size());
   for (const nb::handle object : objects) arguments.push_back(to_array(object));
   std::optional<std::vector<Array>> outputs;
   {
     const nb::gil_scoped_release unlocked;
+    const detail::UsingContext using_context(context);
     outputs = raises ? program.run(arguments) : program.try_run(arguments);
   }
   if (!outputs) return nb::none();
@@ -85,6 +87,14 @@ void bind_programs(nb::module_& module) {
                      }
                      return positions;
                    })
+      .def_prop_ro("callees",
+                   [](const Graph& self) {
+                     nb::list names;
+                     for (detail::NodeId id = 0; id < self.module().size(); ++id) {
+                       if (self.module()[id].callee) names.append(self.module()[id].callee->name);
+                     }
+                     return names;
+                   })
       .def("needed_columns", &Graph::needed_columns)
       .def("text", &Graph::str);
 
@@ -98,11 +108,12 @@ void bind_programs(nb::module_& module) {
   module.def(
       "compile",
       [](const Graph& graph, const std::optional<std::string>& backend, bool fast_math, bool allow_transfers,
-         bool lazily) {
+         bool lazily, const detail::DispatchContext& context) {
+        const detail::UsingContext using_context(context);
         const CompileOptions options{backend, fast_math, allow_transfers};
         return lazily ? Program(graph, options) : compile(graph, options);
       },
-      nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), unlocked);
+      nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), unlocked);
   module.def("stats", stats);
   module.def("may_overlap", [](nb::handle a, nb::handle b) {
     return detail::may_overlap(to_array(a).parts()[0], to_array(b).parts()[0]);
@@ -119,6 +130,7 @@ NB_MODULE(_core, module) {
   tracefuse::detail::set_interrupt_check(tracefuse::python::check_signals);
   tracefuse::python::bind_types(module);
   tracefuse::python::bind_devices(module);
+  tracefuse::python::bind_dispatch(module);
   tracefuse::python::bind_programs(module);
   tracefuse::python::bind_tracing(module);
 }

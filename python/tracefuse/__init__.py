@@ -1,36 +1,62 @@
 """Trace NumPy and Awkward code into a typed graph, and compile it into fused, parallel loops."""
 
 from tracefuse import cuda
+from tracefuse._backend_of import Backend, backend_of
+from tracefuse._backend_scope import BackendScope
 from tracefuse._control import cond, fori_loop, while_loop
-from tracefuse._core import Type
+from tracefuse._core import Decision, Nplike, Outcome, Type
 from tracefuse._device_array import DeviceArray
-from tracefuse._errors import DeviceError, GuardError, InternalError, TraceWarning, UnsupportedError
+from tracefuse._dispatchable import Dispatchable, custom_op, dispatchable
+from tracefuse._errors import (
+    BackendWarning,
+    DeviceError,
+    GuardError,
+    InternalError,
+    TraceWarning,
+    UnsupportedError,
+    WillNotHandle,
+)
 from tracefuse._jit import Jitted, jit
 from tracefuse._program import Graph, Program, compile, parse, stats
+from tracefuse._registry import nplike_of, nplikes, register_nplike
 from tracefuse._trace import trace
 from tracefuse._tracer import TypeTracer
 from tracefuse._transfers import to_device, to_host
 from tracefuse._verify import Verification, verify
 
 __all__ = [
+    "Backend",
+    "BackendScope",
+    "BackendWarning",
+    "Decision",
     "DeviceArray",
     "DeviceError",
+    "Dispatchable",
     "Graph",
     "GuardError",
     "InternalError",
     "Jitted",
+    "Nplike",
+    "Outcome",
     "Program",
     "TraceWarning",
     "Type",
     "TypeTracer",
     "UnsupportedError",
     "Verification",
+    "WillNotHandle",
+    "backend_of",
     "compile",
     "cond",
     "cuda",
+    "custom_op",
+    "dispatchable",
     "fori_loop",
     "jit",
+    "nplike_of",
+    "nplikes",
     "parse",
+    "register_nplike",
     "stats",
     "to_device",
     "to_host",

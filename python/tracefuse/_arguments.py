@@ -13,9 +13,11 @@ import numpy as np
 
 from tracefuse import _awkward_layouts as layouts
 from tracefuse import _core, _nesting
-from tracefuse._device_array import DeviceArray, adopt
+from tracefuse._callers import Originals
+from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER
 from tracefuse._errors import UnsupportedError
+from tracefuse._foreign import adopt
 from tracefuse._tracer import TypeTracer
 
 _STATIC = (
@@ -78,21 +80,28 @@ def signature_of(value: Any) -> Hashable | None:
             f"an argument is a {kind.__name__}, whose meaning would be lost; pass plain NumPy arrays"
         )
     raise UnsupportedError(
-        f"an argument is a {kind.__name__}; pass NumPy or Awkward arrays, numbers, strings or None, "
+        f"an argument is a {kind.__name__}; pass NumPy, Awkward or DLPack arrays, numbers, strings or None, "
         "or tuples, lists, dicts and objects of your own classes that hold them"
     )
+
+
+def adopt_into(originals: Originals, value: Any) -> Any:
+    if (view := adopt(value)) is not value:
+        originals[id(view)] = view, value
+    return view
 
 
 class Arguments:
     """The arguments of one call, taken apart."""
 
-    __slots__ = ("containers", "leaves", "signatures", "statics", "strings_are_types", "trees")
+    __slots__ = ("containers", "leaves", "originals", "signatures", "statics", "strings_are_types", "trees")
 
     def __init__(self, values: tuple[Any, ...], *, strings_are_types: bool = False) -> None:
         self.leaves: list[Any] = []
         self.signatures: list[Hashable] = []
         self.statics: list[Any] = []
         self.containers: list[Any] = []
+        self.originals: Originals = {}
         self.strings_are_types = strings_are_types
         self.trees = _nesting.flatten(values, self._classify, {}, self._classify_attribute, self.containers)[2]
 
@@ -106,7 +115,7 @@ class Arguments:
                 return _nesting.LEAF
             if isinstance(value, TypeTracer):
                 raise ValueError("an argument is a tracer, used outside the trace that made it")
-            value = adopt(value)
+            value = adopt_into(self.originals, value)
         if (signature := signature_of(value)) is None:
             self.statics.append(value)
             return _nesting.static(_nesting.Identity(value) if type(value) is slice else value)

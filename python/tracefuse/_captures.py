@@ -13,7 +13,8 @@ import numpy as np
 
 from tracefuse._arguments import is_awkward
 from tracefuse._dtypes import DTYPE_NAMES
-from tracefuse._user_code import attributes_of, is_library, is_standard
+from tracefuse._foreign import views_the_same
+from tracefuse._user_code import attributes_of, is_library, may_be_users
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording
@@ -45,10 +46,6 @@ def _look_up(namespace: Callable[[], Any], name: str) -> object:
 
 def _items(container: Any) -> list[object]:
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
-
-
-def _is_followed(module: object) -> bool:
-    return not is_library(module) and not is_standard(module)
 
 
 class Captures:
@@ -134,6 +131,10 @@ class Captures:
             if not is_input or id(value) in recording.frozen:
                 contents = value.tobytes()
                 self._checks.append(lambda: value.tobytes() == contents)
+        elif (view := recording.shadows.views.get(id(value))) is not None:
+            # Another library may give its array other memory.
+            self._checks.append(lambda: views_the_same(value, view))
+            self._pending.append(view)
         elif kind in (array.array, bytearray):
             items = bytes(value)
             self._checks.append(lambda: bytes(value) == items)
@@ -161,7 +162,7 @@ class Captures:
             self._follow_attributes(value)
 
     def _follow_function(self, function: types.FunctionType) -> None:
-        if not _is_followed(function.__globals__.get("__name__")):
+        if not may_be_users(function.__globals__.get("__name__")):
             return
         names = set(_names(function.__code__))
         self._names |= names
@@ -174,23 +175,25 @@ class Captures:
 
     def _follow_attributes(self, value: Any) -> None:
         kind = type(value)
-        if kind is types.ModuleType and not _is_followed(value.__name__):
+        if kind is types.ModuleType and not may_be_users(value.__name__):
             return
         if issubclass(kind, type):
-            if not _is_followed(value.__module__):
+            if not may_be_users(value.__module__):
                 return
             self._pending += value.__bases__
         elif kind in (staticmethod, classmethod):
             self._pending.append(value.__func__)
         elif is_library(kind.__module__):
-            self._pending.append(getattr(value, "__dict__", {}).get("__wrapped__"))
+            own = getattr(value, "__dict__", {})
+            # The body of a custom op runs on each call, so only its type rule can outdate a trace.
+            self._pending.append(own.get("_type_rule") or own.get("__wrapped__"))
             return
         self._pending.append(kind)
-        has_slots = not issubclass(kind, type) and hasattr(kind, "__slots__") and _is_followed(kind.__module__)
+        has_slots = not issubclass(kind, type) and hasattr(kind, "__slots__") and may_be_users(kind.__module__)
         own = getattr(value, "__dict__", {})
         self._namespaces.append(
             (functools.partial(attributes_of, value) if has_slots else lambda: own, set(), self._through_copies)
         )
         # A new attribute may hide one of the class.
-        if kind is not types.ModuleType and not issubclass(kind, type) and _is_followed(kind.__module__):
+        if kind is not types.ModuleType and not issubclass(kind, type) and may_be_users(kind.__module__):
             self._watch(own.__len__)

@@ -8,12 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tracefuse import _core
-from tracefuse._dtypes import DTYPES, USE_A_NUMBER
-from tracefuse._errors import UnsupportedError
 
-# DLPack's numbers for a GPU's own memory and for managed memory.
-_DLPACK_CUDA = 2
-_DLPACK_ON_GPU = (_DLPACK_CUDA, 13)
+DLPACK_CUDA = 2
 # Both protocols use the driver's handle for the legacy default stream.
 _LEGACY_STREAM = 1
 _NO_ORDERING = -1
@@ -68,7 +64,7 @@ class DeviceArray:
     __hash__: Any = None
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CUDA, self._handle.device.ordinal
+        return DLPACK_CUDA, self._handle.device.ordinal
 
     def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
         if self._handle.kind != _core.Kind.numpy:
@@ -116,47 +112,3 @@ class DeviceArray:
         """Keeps the lender's later writes behind our reads."""
         if self._producer is not None:
             _core.run_before(self._producer, self._handle.device)
-
-
-def adopt(value: Any) -> Any:
-    """Another library's array on a GPU as a DeviceArray that views it. Anything else stays as it is."""
-    kind = type(value)
-    if kind is np.ndarray or kind is DeviceArray:
-        return value
-    # DLPack comes first, since some libraries leave the stream out of the other protocol.
-    if hasattr(kind, "__dlpack_device__") and (place := value.__dlpack_device__())[0] in _DLPACK_ON_GPU:
-        return _from_dlpack(value, _core.Device(f"cuda:{place[1]}"))
-    # Awkward's arrays have the attribute wherever they are.
-    if kind.__module__.partition(".")[0] not in ("builtins", "awkward") and not isinstance(value, type):
-        try:
-            interface = getattr(value, "__cuda_array_interface__", None)
-        except KeyError:  # a dict whose items are its attributes
-            return value
-        if interface is not None:
-            return _from_interface(interface, value)
-    return value
-
-
-def _from_dlpack(value: Any, device: _core.Device) -> DeviceArray:
-    stream = _core.stream(device)
-    try:
-        capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
-    except TypeError:  # a producer from before DLPack 1.0
-        capsule = value.__dlpack__(stream=stream)
-    return DeviceArray(_core.from_dlpack(capsule))
-
-
-def _from_interface(interface: dict[str, Any], lender: object) -> DeviceArray:
-    dtype, stream = np.dtype(interface["typestr"]), interface.get("stream")
-    if dtype.name not in DTYPES or not dtype.isnative:
-        raise UnsupportedError(f"an argument has the dtype {dtype}; {USE_A_NUMBER}")
-    if interface.get("mask") is not None:
-        raise UnsupportedError("an argument on the GPU has a mask, whose meaning would be lost")
-    if stream == 0:
-        raise ValueError("0 is not a stream in the CUDA Array Interface; the legacy default stream is 1")
-    address, read_only = interface["data"]
-    handle = _core.from_pointer(
-        address or 0, dtype.name, interface["shape"], interface.get("strides"), lender, bool(read_only)
-    )
-    # An empty array has no address to tell whose stream this is, and nothing to wait for.
-    return DeviceArray(handle, producer=None if 0 in interface["shape"] else stream)

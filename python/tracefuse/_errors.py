@@ -38,6 +38,18 @@ class TraceWarning(UserWarning):
     """A traced function does something that happens only while it is traced, or that has it traced on each call."""
 
 
+class BackendWarning(UserWarning):
+    """A back end is broken, duplicate or incompatible, and is skipped."""
+
+
+class WillNotHandle(Exception):
+    """A back end returns or raises this to decline a call. The next one is then asked."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = str(reason)
+
+
 # In the order of the C++ ErrorKind.
 BY_KIND = (
     TypeError,

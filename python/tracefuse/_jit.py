@@ -13,6 +13,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
 from tracefuse import _nesting, _overlap
 from tracefuse._arguments import Arguments, signature_of
+from tracefuse._callers import Callers
 from tracefuse._captures import Captures
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import warn
@@ -20,7 +21,7 @@ from tracefuse._partial import PartialRecording, Pieces
 from tracefuse._program import Options, Program
 from tracefuse._trace import record, run_partially
 from tracefuse._tracer import ACTIVE
-from tracefuse._user_code import adopt_package_of, is_structure
+from tracefuse._user_code import adopt_package_of, unbound
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -58,12 +59,13 @@ class _Traced(NamedTuple):
 
 
 class _Call(Arguments):
-    __slots__ = ("given", "keywords", "views")
+    __slots__ = ("callers", "given", "keywords", "views")
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         values = (*args, *kwargs.values()) if kwargs else args
         Arguments.__init__(self, values)
         self.given = values, self.leaves
+        self.callers = Callers(self.originals) if self.originals else None
         self.keywords = tuple(kwargs)
         self.views: _overlap.Views = {}
 
@@ -94,10 +96,7 @@ class Jitted(Generic[_Parameters, _Result]):
         functools.update_wrapper(self, function, updated=())
         adopt_package_of(function)
         self._function = function
-        # A method's object is an argument like any other.
-        is_method = isinstance(function, types.MethodType) and is_structure(type(function.__self__))
-        self._traced_function: Any = function.__func__ if is_method else function  # type: ignore[attr-defined]
-        self._first: tuple[Any, ...] = (function.__self__,) if is_method else ()  # type: ignore[attr-defined]
+        self._traced_function, self._first = unbound(function)
         self._options = Options(backend, fast_math, allow_transfers)
         self._pieces = Pieces(self._options) if partial else None
         self._lock = threading.RLock()
@@ -118,7 +117,7 @@ class Jitted(Generic[_Parameters, _Result]):
                 self._traced_function, (*self._first, *args, *kwargs.values()), list(kwargs), partial
             )
         else:
-            result = self._call(_Call(self._first + args, kwargs))
+            result = self._run_compiled(args, kwargs)
         return result
 
     def explain(self) -> str:
@@ -137,15 +136,18 @@ class Jitted(Generic[_Parameters, _Result]):
             return name
         return Jitted, (self._function, *self._options, self._pieces is not None)
 
+    def _run_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self._call(_Call(self._first + args, kwargs))
+
     def _call(self, call: _Call) -> Any:
-        tried = self._traces.get(call.key(), ())
+        tried = self._traces.get(key := call.key(), ())
         if (result := self._run_first(tried, call)) is not NotImplemented:
             return result
         if any(call.share_memory(each) for each in tried):
             return self._call(call)
         with self._lock:
             # Another thread may have traced this case meanwhile.
-            others = tuple(each for each in self._traces.get(call.key(), ()) if not any(each is old for old in tried))
+            others = tuple(each for each in self._traces.get(key, ()) if not any(each is old for old in tried))
             if (result := self._run_first(others, call)) is not NotImplemented:
                 return result
             traced = self._trace(call)
@@ -171,7 +173,7 @@ class Jitted(Generic[_Parameters, _Result]):
     def _run(self, traced: _Traced, call: _Call, *, raises: bool) -> Any:
         self._explain = traced.program.explain
         leaves, signatures = call.leaves + traced.arrays, call.signatures + traced.signatures
-        return traced.program._run(leaves, signatures, raises=raises, given=call.given)
+        return traced.program._run(leaves, signatures, raises=raises, given=call.given, callers=call.callers)
 
     def _trace(self, call: _Call) -> _Traced:
         # On a GPU a constant is uploaded once, where an input would be uploaded for each call.

@@ -15,6 +15,7 @@ from tracefuse import _core, _nesting
 from tracefuse._arguments import behaviors_of, from_core, signature_of, to_core
 from tracefuse._awkward_layouts import Handles
 from tracefuse._behaviors import Behaviors
+from tracefuse._callers import Callers
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
@@ -73,6 +74,7 @@ class PartialRecording(Recording):
     def __init__(self, pieces: Pieces) -> None:
         super().__init__((), ())
         self.breaks = Breaks()
+        self.callers: Callers | None = None
         self._pieces = pieces
         self._depth = 0
         self._behaviors_seen: list[Any] = []
@@ -151,7 +153,9 @@ class PartialRecording(Recording):
         results: Iterator[Any] = iter(())
         if handles or graph.written_inputs:
             record.program = self._pieces.program(Graph(graph, returns, self.behaviors))
-            results = iter(record.program._run(examples, [signature_of(each) for each in examples], raises=True))
+            # A custom op's body runs outside the trace.
+            options = {"raises": True, "callers": self.callers, "converts": False}
+            results = iter(self.eagerly(record.program._run, (examples, list(map(signature_of, examples))), options))
         for each in outputs:
             value = next(results)
             each._held = (

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefuse import _core, _edits, _nesting
-from tracefuse._arguments import behaviors_of, from_core, is_awkward, signature_of, to_core
+from tracefuse import _core, _edits, _nesting, _registry
+from tracefuse._arguments import adopt_into, behaviors_of, from_core, is_awkward, signature_of, to_core
 from tracefuse._awkward_layouts import Handles, IndirectError, item_type, parse_type, split
+from tracefuse._backend_scope import CURRENT
 from tracefuse._behaviors import Behaviors
-from tracefuse._device_array import DeviceArray, adopt
+from tracefuse._callers import Callers, Originals
+from tracefuse._device_array import DeviceArray
 from tracefuse._errors import GuardError, UnsupportedError
+from tracefuse._versions import AS_CALLERS
+
+# By the name that graphs call a custom op by: what gives the op if a pickle can name it, and otherwise None.
+IMPORTABLE_OPS: dict[str, Callable[[], object]] = {}
 
 
 class Options(NamedTuple):
@@ -53,7 +59,8 @@ class Graph:
         return f"<Graph ({inputs}) -> ({outputs})>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parse, (str(self),)
+        ops = [op for name in self._handle.callees if name in IMPORTABLE_OPS and (op := IMPORTABLE_OPS[name]())]
+        return (_parse_beside, (str(self), ops)) if ops else (parse, (str(self),))
 
     @functools.cached_property
     def _returns(self) -> _nesting.Tree:
@@ -79,7 +86,10 @@ class Program:
     ) -> None:
         self._graph = graph
         self._options = backend, fast_math, allow_transfers
-        self._handle = _core.compile(graph._handle, backend, bool(fast_math), bool(allow_transfers), lazily)
+        _registry.discover()
+        self._handle = _core.compile(
+            graph._handle, backend, bool(fast_math), bool(allow_transfers), lazily, CURRENT.get().context
+        )
         self._names = graph._handle.input_names
         self._written = graph._handle.written_inputs
         # The same program for arguments of other layouts, and the one that ran last.
@@ -97,12 +107,18 @@ class Program:
         given = dict(zip(parameters, args, strict=False)) | kwargs
         if len(args) + len(kwargs) != len(parameters) or given.keys() != parameters.keys():
             raise TypeError(f"the program takes the arguments ({', '.join(parameters)})")
-        leaves = [adopt(leaf) for name, tree in parameters.items() for leaf in _nesting.match(tree, given[name], name)]
+        originals: Originals = {}
+        leaves = [
+            adopt_into(originals, leaf)
+            for name, tree in parameters.items()
+            for leaf in _nesting.match(tree, given[name], name)
+        ]
         signatures = [signature_of(leaf) for leaf in leaves]
         for name, leaf, signature in zip(self._names, leaves, signatures, strict=True):
             if signature is None and not isinstance(leaf, int):
                 raise TypeError(f"argument {name} must be an array or a number, not {leaf!r}")
-        return self._run(leaves, signatures, raises=True, given=([given[name] for name in parameters], leaves))
+        values, callers = [given[name] for name in parameters], Callers(originals) if originals else None
+        return self._run(leaves, signatures, raises=True, given=(values, leaves), callers=callers)
 
     def dump(self, stage: str = "graph") -> str:
         """The text of a stage: "graph", "placed", "loops", "llvm", "asm", "cuda" or "ptx", for the code last run."""
@@ -128,10 +144,15 @@ class Program:
         *,
         raises: bool,
         given: tuple[Sequence[Any], Sequence[Any]] = ((), ()),
+        callers: Callers | None = None,
+        converts: bool = True,
     ) -> Any:
-        """Gives NotImplemented where a guard is false, unless it `raises`. `given` is (arguments, their leaves)."""
+        """Gives NotImplemented where a guard is false, unless it `raises`. `given` is (arguments, their leaves).
+
+        The results are of the callers' kind if it `converts` them.
+        """
         for position in self._written:
-            _require_writable(leaves[position], self._names[position])
+            _require_writable(leaves[position], self._names[position], callers)
         behaviors = self._graph._behaviors
         if behaviors.found and not behaviors.hold_for(behaviors_of(leaves)):
             if raises:
@@ -144,13 +165,16 @@ class Program:
             program, pieces = self._adapt(leaves)
             arguments = program._arguments(pieces, [signature_of(each) for each in pieces], handles := Handles())
         self._last = program._handle
-        outputs = program._handle.call(arguments, raises)
+        outputs = _call(program._handle, arguments, raises, callers)
         if outputs is None:
             return NotImplemented
         for leaf in leaves:
             if type(leaf) is DeviceArray:
                 leaf._return_to_producer()
         results = [from_core(each, lambda: behaviors.for_results(behaviors_of(leaves)), handles) for each in outputs]
+        if callers is not None and converts:
+            results = list(map(callers.convert, results))
+            given = given[0], list(map(callers.original, given[1]))
         if self._graph._returns == _nesting.LEAF:
             return results[0]
         return self._assemble(results, *given)
@@ -204,6 +228,17 @@ class Program:
         return self._adapted[key], [each for group in groups for each in group]
 
 
+def _call(program: _core.Program, arguments: list[object], raises: bool, callers: Callers | None) -> list[Any] | None:
+    context = CURRENT.get().context
+    if callers is None:
+        return program.call(arguments, raises, context)
+    token = AS_CALLERS.set(callers.convert)
+    try:
+        return program.call(arguments, raises, callers.within(context))
+    finally:
+        AS_CALLERS.reset(token)
+
+
 def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:
     for array, path, value in edits:
         if value is None:
@@ -212,8 +247,10 @@ def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:
             array[path] = value
 
 
-def _require_writable(array: Any, name: str) -> None:
-    if type(array) is DeviceArray:
+def _require_writable(array: Any, name: str, callers: Callers | None) -> None:
+    if callers is not None and callers.is_immutable(array):
+        is_writable = False
+    elif type(array) is DeviceArray:
         is_writable = not array._handle.is_read_only
     else:
         is_writable = isinstance(array, np.ndarray) and array.flags.writeable
@@ -231,6 +268,11 @@ def compile(graph: Graph, backend: str | None = None, fast_math: bool = False, a
 def parse(text: str) -> Graph:
     """Reads IR text. Raises ValueError with the line and column of a mistake."""
     return Graph(_core.parse(text))
+
+
+def _parse_beside(text: str, ops: list[object]) -> Graph:
+    """Pickles name this. Reading one imports the modules that define the graph's custom `ops`."""
+    return parse(text)
 
 
 def stats() -> dict[str, int]:

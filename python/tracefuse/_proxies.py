@@ -16,12 +16,13 @@ import numpy as np
 
 from tracefuse._arguments import is_awkward
 from tracefuse._array_tracer import ArrayTracer
-from tracefuse._device_array import DeviceArray, adopt
+from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES
-from tracefuse._errors import located, unsupported, warn
+from tracefuse._errors import UnsupportedError, forgive, located, unsupported, warn
+from tracefuse._foreign import adopt
 from tracefuse._structured import StructuredTracer
 from tracefuse._tracer import NUMPY_FUNCTIONS, Step, TypeTracer, numpy_step, refusing, tracers_in, ufunc_step
-from tracefuse._user_code import is_library, is_standard, is_users
+from tracefuse._user_code import is_standard, is_users, may_be_users
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording
@@ -47,14 +48,19 @@ def _module_of(value: Any) -> str:
     return "numpy.random" if module.startswith("numpy.random") else module.partition(".")[0]
 
 
+def _traces_itself(value: Any) -> bool:
+    """A jit function or a dispatchable one, which bears the module of the function that it wraps."""
+    return type(value).__module__ in ("tracefuse._jit", "tracefuse._dispatchable")
+
+
 def is_intercepted(value: Any, recording: Recording) -> bool:
     """Whether it is a function or a class that tracers do not reach by a protocol alone."""
-    if not callable(value) or isinstance(value, TypeTracer):
+    if not callable(value) or isinstance(value, TypeTracer) or _traces_itself(value):
         return False
     module = _module_of(value)
     if isinstance(value, type) and module != "numpy.random":
         return issubclass(value, np.generic) or value is getattr(sys.modules.get("awkward"), "Array", None)
-    is_foreign = not is_library(module) and not is_standard(module) and not is_users(getattr(value, "__module__", None))
+    is_foreign = may_be_users(module) and not is_users(getattr(value, "__module__", None))
     return module in ("numpy", "awkward", *_RANDOM_MODULES, *_CLOCK_MODULES) or (is_foreign and recording.is_partial)
 
 
@@ -251,10 +257,23 @@ def stand_in(value: Any, shadows: Shadows) -> Any:
         return _Grid(value, recording)
     if type(value) in (np.ndarray, np.memmap):
         return recording.capture(value) if value.dtype in DTYPE_NAMES else None
-    if not recording.is_closed and (is_awkward(value) or type(value := adopt(value)) is DeviceArray):
+    if _traces_itself(value):
+        return value
+    if not recording.is_closed and (is_awkward(value) or type(value) is DeviceArray):
         return recording.capture(value)
-    # A jit function traces a copy of its own function.
-    return value if type(value).__module__ == "tracefuse._jit" else None
+    return _foreign_stand_in(value, shadows)
+
+
+def _foreign_stand_in(value: Any, shadows: Shadows) -> Any:
+    try:
+        view = adopt(value)
+    except UnsupportedError as refusal:  # only its use as an operand is refused
+        forgive(refusal)
+        return None
+    if view is value or (shadows.recording.is_closed and type(view) is DeviceArray):
+        return None
+    shadows.views[id(value)] = view
+    return shadows.of(view)
 
 
 def _once(recording: Recording, what: str, function: Callable[..., Any]) -> Callable[..., Any]:

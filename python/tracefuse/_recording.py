@@ -11,6 +11,7 @@ import numpy as np
 from tracefuse import _core
 from tracefuse._arguments import behaviors_of, from_core, is_awkward, signature_of, to_core
 from tracefuse._awkward_layouts import Handles
+from tracefuse._backend_scope import OUTERMOST
 from tracefuse._behaviors import Behaviors
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
@@ -224,7 +225,8 @@ class Recording:
             examples = [self.examples[position] for position in positions]
             self.frozen.update({id(each): each for each in examples})
             arguments = [to_core(each, signature_of(each), "", None, Handles()) for each in examples]
-            outputs = _core.compile(graph, "reference", False, True, True).call(arguments, True) or []
+            program = _core.compile(graph, "reference", False, True, True, OUTERMOST.context)
+            outputs = self.eagerly(program.call, (arguments, True, OUTERMOST.context), {})
             value = from_core(outputs[0], functools.partial(self.behaviors.for_results, ()), Handles())
         if handle.kind is not _core.Kind.numpy:
             return value

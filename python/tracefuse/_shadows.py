@@ -19,7 +19,15 @@ import numpy as np
 from tracefuse import _edits, _proxies
 from tracefuse._errors import unsupported
 from tracefuse._tracer import TypeTracer
-from tracefuse._user_code import attributes_of, is_plain_class, is_structure, is_users, set_attribute, with_attributes
+from tracefuse._user_code import (
+    attributes_of,
+    is_plain_class,
+    is_structure,
+    is_users,
+    may_be_users,
+    set_attribute,
+    with_attributes,
+)
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording
@@ -67,6 +75,8 @@ class Shadows:
         self.arguments: dict[int, int] = {}
         self.shared_arguments: set[int] = set()
         self.attributes_read: set[str] = set()
+        # By the id of another library's array that is captured: our view of it.
+        self.views: dict[int, Any] = {}
         # What has no copy, by id, with its contents if it is an array.
         self._passed: dict[int, tuple[Any, Any]] = {}
 
@@ -137,6 +147,12 @@ class Shadows:
         """What is called in place of the traced function, which may be one of NumPy's own."""
         is_proxied = _proxies.is_intercepted(function, self.recording)
         return _proxies.Intercepted(function, self.recording) if is_proxied else self.of(function)
+
+    def of_library(self, function: Any) -> Any:
+        """As `entry`, but a copy even of an installed package's function."""
+        if type(function) is not types.FunctionType or not may_be_users(function.__globals__.get("__name__")):
+            return self.entry(function)
+        return self._made[id(function)][1] if self.has(function) else self._function(function)
 
     def globals_of(self, real: dict[str, Any]) -> _Globals:
         if id(real) not in self._globals:

@@ -13,6 +13,7 @@ import numpy as np
 from tracefuse import _core, _edits, _nesting, _numpy, _overlap, _scalar_tracer  # noqa: F401
 from tracefuse._arguments import Arguments
 from tracefuse._awkward_tracer import AwkwardTracer
+from tracefuse._callers import Callers
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, warn
@@ -182,6 +183,7 @@ def run_partially(
     function: Callable[..., Any], values: tuple[Any, ...], keywords: list[str], recording: PartialRecording
 ) -> Any:
     arguments = Arguments(values)
+    callers = recording.callers = Callers(arguments.originals) if arguments.originals else None
     run = _Run(
         recording,
         arguments,
@@ -192,7 +194,8 @@ def run_partially(
         leaves: list[Any] = []
 
         def classify(leaf: Any) -> _nesting.Tree:
-            leaves.append(recording.result(leaf) if isinstance(leaf, TypeTracer) else leaf)
+            leaf = recording.result(leaf) if isinstance(leaf, TypeTracer) else leaf
+            leaves.append(leaf if callers is None else callers.convert(leaf))
             return _nesting.LEAF
 
         known = {

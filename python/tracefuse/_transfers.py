@@ -8,7 +8,8 @@ from tracefuse import _core, _nesting
 from tracefuse._arguments import behaviors_of, from_core, is_awkward, refuse_opaque, signature_of, to_core
 from tracefuse._awkward_layouts import Handles, IndirectError, parse_type
 from tracefuse._behaviors import merged
-from tracefuse._device_array import DeviceArray, adopt
+from tracefuse._device_array import DeviceArray
+from tracefuse._foreign import adopt
 from tracefuse._jit import is_disabled, jit
 from tracefuse._tracer import TypeTracer
 

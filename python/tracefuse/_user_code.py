@@ -37,16 +37,21 @@ def is_standard(module: object) -> bool:
     return str(module).partition(".")[0] in sys.stdlib_module_names
 
 
+def may_be_users(module: object) -> bool:
+    """Whether it is the user's own, or an installed package that tracefuse does not know."""
+    return not is_library(module) and not is_standard(module)
+
+
 def adopt_package_of(function: object) -> None:
     module = getattr(function, "__module__", None)
-    if not is_users(module) and not is_library(module) and not is_standard(module):
+    if may_be_users(module) and not is_users(module):
         _packages.add(str(module).partition(".")[0])
         is_plain_class.cache_clear()
         is_structure.cache_clear()
 
 
 def is_users(module: object) -> bool:
-    if is_library(module) or is_standard(module):
+    if not may_be_users(module):
         return False
     file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
     return str(module).partition(".")[0] in _packages or not ("site-packages" in file or "dist-packages" in file)
@@ -70,6 +75,13 @@ def is_structure(kind: type) -> bool:
     if any(hasattr(kind, name) for name in _ARRAY_PROTOCOLS):
         return False
     return kind is types.SimpleNamespace or dataclasses.is_dataclass(kind) or is_plain_class(kind)
+
+
+def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A function and its first arguments. The object of a user's method is an argument like any other."""
+    if isinstance(function, types.MethodType) and is_structure(type(function.__self__)):
+        return function.__func__, (function.__self__,)
+    return function, ()
 
 
 def attributes_of(value: Any) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import dataclasses
 import math
 import sys
 import time
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -16,9 +15,10 @@ import numpy as np
 from tracefuse import _nesting, cuda
 from tracefuse._arguments import is_awkward
 from tracefuse._device_array import DeviceArray
+from tracefuse._foreign import adopt
 from tracefuse._jit import Jitted, eager_only, jit
 from tracefuse._transfers import to_device, to_host
-from tracefuse._user_code import is_structure
+from tracefuse._user_code import unbound
 
 _TIMED_RUNS = 3
 # After this many seconds of timing, one run is enough.
@@ -140,11 +140,14 @@ def _copied(values: Any, *, on_host: bool) -> Any:
     """Arrays that are passed twice stay one."""
     memo: dict[int, Any] = {}
 
-    def copy_device_array(leaf: Any) -> None:
-        if hasattr(leaf, "__dlpack__") and not isinstance(leaf, np.ndarray):
-            memo[id(leaf)] = to_host(leaf) if on_host else to_device(to_host(leaf), getattr(leaf, "device", "cuda"))
+    def copy_other_array(leaf: Any) -> None:
+        view = adopt(leaf)
+        if type(view) is DeviceArray:
+            memo[id(leaf)] = to_host(view) if on_host else to_device(to_host(view), view.device)
+        elif view is not leaf:
+            memo[id(leaf)] = view.copy("K")
 
-    _nesting.map_leaves(values, copy_device_array)
+    _nesting.map_leaves(values, copy_other_array)
     return copy.deepcopy(values, memo)
 
 
@@ -172,8 +175,8 @@ def verify(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Verifi
     A function under `jit` keeps its options. Each side runs a few times, for its timing. A method's object is copied
     too, but global and captured state is not.
     """
-    if isinstance(function, types.MethodType) and is_structure(type(function.__self__)):
-        return verify(function.__func__, function.__self__, *args, **kwargs)
+    function, first = unbound(function)
+    args = *first, *args
     compiled = function if isinstance(function, Jitted) else jit(function)
     plain, values = compiled._traced_function, ((*compiled._first, *args), kwargs)
     if compiled._first:

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "tracefuse/runtime/nplike.h"
+#include "tracefuse/runtime/region.h"
 
 namespace tracefuse::detail {
 

@@ -177,6 +177,7 @@ void run_routine(const Module& module, const Routine& routine, const Frame& fram
     return operand_buffer(module, node.operands[position], routine.views, frame);
   };
   const Buffer& result = frame.values[routine.node];
+  ensure(node.op != Op::matmul || is_float(node.type.dtype), "simplification expands products of integers");
   if (node.op == Op::matmul) multiply_matrices(operand(0), operand(1), result);
   else sort_rows(operand(1), frame.evaluate(module[node.operands[0]].sizes[0]), result);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tracefuse/runtime/nplike.h"
+#include "tracefuse/runtime/region.h"
 
 namespace tracefuse::detail {
 

@@ -30,3 +30,26 @@ target_compile_options(tracefuse_tests PRIVATE -O0)
 
 include(Catch)
 catch_discover_tests(tracefuse_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+
+# Only the registry is built a second time for ThreadSanitizer. The preset thread-sanitizer builds everything so.
+set(registry_sources ir/src/errors.cpp ir/src/op.cpp ir/src/scalar.cpp)
+foreach(name array_type asking nplike preferences ranking registry)
+  list(APPEND registry_sources runtime/src/dispatch/${name}.cpp)
+endforeach()
+list(TRANSFORM registry_sources PREPEND "${PROJECT_SOURCE_DIR}/")
+add_library(sanitized_registry OBJECT ${registry_sources})
+set_target_properties(sanitized_registry PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(sanitized_registry PUBLIC ../../ir/include ../../runtime/include)
+target_link_libraries(sanitized_registry PUBLIC fmt::fmt)
+target_compile_options(sanitized_registry PUBLIC -O1 -g1 -fsanitize=thread)
+target_link_options(sanitized_registry PUBLIC -fsanitize=thread)
+
+add_executable(dispatch_races dispatch_races.cpp)
+target_link_libraries(dispatch_races PRIVATE sanitized_registry)
+tracefuse_configure(dispatch_races)
+# Older sanitizers cannot start under some kernels' address randomisation, which not every container lets us turn off.
+execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failure OUTPUT_QUIET ERROR_QUIET)
+if(NOT setarch_failure)
+  set(fixed_addresses setarch -R)
+endif()
+add_test(NAME "registering while other threads dispatch has no race" COMMAND ${fixed_addresses} $<TARGET_FILE:dispatch_races>)

@@ -4,10 +4,12 @@
 #include <numeric>
 #include <thread>
 
+#include "../../compiler/cpu/nplike.h"
 #include "../../compiler/place/placement.h"
 #include "../../runtime/src/cuda/driver.h"
 #include "bad_rows.h"
 #include "gpu.h"
+#include "tracefuse/registry.h"
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
@@ -24,17 +26,18 @@ std::vector<std::size_t> widths(Result (* /*function*/)(Parameters...)) {
 }
 
 /// The CUDA back end, less its cube roots.
-class Picky final : public Nplike {
+class Picky final : public detail::CompilingNplike {
  public:
-  [[nodiscard]] std::string name() const override { return "picky"; }
-  [[nodiscard]] Device::Kind device_kind() const override { return Device::Kind::cuda; }
+  Picky()
+      : CompilingNplike(
+            {.name = "picky", .primary_types = {"tracefuse:DeviceArray"}, .devices = {Device::Kind::cuda}}) {}
 
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const detail::Module& module, detail::NodeId node) const override {
+  [[nodiscard]] Refusal refusal(const detail::Module& module, detail::NodeId node) const override {
     return module[node].op == detail::Op::cbrt ? std::optional(WillNotHandle{"no cube roots"}) : std::nullopt;
   }
 
   [[nodiscard]] std::unique_ptr<detail::Executable> compile(const detail::Region& region) const override {
-    return detail::Candidates::of("cuda").nplikes[0]->compile(region);
+    return dynamic_cast<const CompilingNplike&>(detail::registry().named("cuda")).compile(region);
   }
 };
 
@@ -53,8 +56,10 @@ TEST_CASE("the table of driver functions agrees with the toolkit's header") {
 }
 
 TEST_CASE("a node that a GPU's back end declines goes to the next, with the transfers that it needs") {
-  const Picky picky;
-  const detail::Candidates candidates{{&picky, detail::Candidates::of("cpu").nplikes[0]}};
+  detail::Registry registry;
+  registry.add(std::make_shared<Picky>());
+  registry.add(detail::make_cpu_nplike());
+  const detail::Candidates candidates(registry, std::nullopt);
   const Graph graph = trace([](T x) { return sin(x) + cbrt(x) + cos(x); }, "n * float64 on cuda:1");
   const detail::Placement placement = detail::place(graph.module(), candidates);
   std::string text;
@@ -66,7 +71,7 @@ TEST_CASE("a node that a GPU's back end declines goes to the next, with the tran
                        says("sin on picky:1") && says("from cuda:1 to host") && says("from host to cuda:1"));
   // Down, the cube root, up, and then all the rest in one region.
   CHECK(placement.steps.size() == 4);
-  CHECK_THROWS_WITH(detail::place(graph.module(), {{&picky}, true}), says("picky declined: no cube roots"));
+  CHECK_THROWS_WITH(detail::place(graph.module(), {registry, "picky"}), says("picky declined: no cube roots"));
 }
 
 TEST_CASE("raw device pointers go in and come out with no copy", "[cuda]") {

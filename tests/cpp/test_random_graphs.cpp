@@ -1,4 +1,5 @@
 #include "random_graphs.h"
+#include "tracefuse/runtime/compiling_nplike.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -39,13 +40,11 @@ std::optional<std::vector<Array>> outcome(const Program& program, const std::vec
 }
 
 /// Takes the nodes that a hash of their number picks, and has the reference evaluate them.
-class Meddler final : public Nplike {
+class Meddler final : public detail::CompilingNplike {
  public:
-  [[nodiscard]] std::string name() const override { return "meddler"; }
-  [[nodiscard]] int priority() const override { return 1; }
+  Meddler() : CompilingNplike({.name = "meddler", .primary_types = {"numpy:ndarray"}, .before = {"cpu"}}) {}
 
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const detail::Module& /*module*/,
-                                                     detail::NodeId node) const override {
+  [[nodiscard]] Refusal refusal(const detail::Module& /*module*/, detail::NodeId node) const override {
     return is_on && (node * 2654435761U >> 16U) % 4 == 0 ? std::nullopt : std::optional(WillNotHandle{"not its turn"});
   }
 

@@ -58,6 +58,23 @@ class ByDLPack(Foreign):
         return capsule
 
 
+class OfALibrary:
+    """As CuPy's: DLPack both ways."""
+
+    def __init__(self, array):
+        self.capsule, self.array = array.__dlpack__(stream=1), array
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    @classmethod
+    def from_dlpack(cls, array):
+        return cls(array)
+
+
 @pytest.fixture
 def driver(standin):
     with standin.context():
@@ -160,3 +177,13 @@ def test_a_bad_interface_is_refused_with_the_cause(driver, change, cause):
 
     with pytest.raises((TypeError, ValueError), match=cause):
         double(Bad())
+
+
+def test_results_are_of_the_callers_kind_where_it_has_an_array(driver):
+    theirs = OfALibrary(tracefuse.to_device(X, "cuda:1"))
+    with counting() as added:
+        result = double(theirs)
+    assert (type(result), result.__dlpack_device__(), added["transfers"]) == (OfALibrary, (2, 1), 0)
+    assert tensor_in(result.capsule).data == result.array.__cuda_array_interface__["data"][0]
+    assert_same(tracefuse.to_host(result), X * 2)
+    assert_same(tracefuse.jit(lambda x: tracefuse.to_host(x) + 1)(theirs), X + 1)

@@ -126,11 +126,11 @@ def test_arrays_come_in_and_go_out_with_no_copy(library, dtype):
     theirs, transfers = library.upload(values), count("transfers")
     assert address(tracefuse.to_device(theirs)) == library.address(theirs)
     result = double(theirs)
-    assert isinstance(result, tracefuse.DeviceArray)
-    taken = library.from_dlpack(result)
-    assert library.address(taken) == address(result)
+    assert (type(result), result.device) == (type(theirs), theirs.device)
+    assert_same(library.download(result), values + values)
+    ours = double(tracefuse.to_device(theirs))
+    assert library.address(library.from_dlpack(ours)) == address(ours)
     assert count("transfers") == transfers
-    assert_same(library.download(taken), values + values)
 
 
 @only(Cupy, Torch)
@@ -148,7 +148,7 @@ def test_the_array_interface_shares_memory_too(library):
 @pytest.mark.parametrize("shape", [(), (1,), (0,), (0, 3)])
 def test_single_numbers_and_empty_arrays(library, shape):
     values = np.full(shape, 3, np.float32)
-    assert_same(library.download(library.from_dlpack(double(library.upload(values)))), values + values)
+    assert_same(library.download(double(library.upload(values))), values + values)
 
 
 @only(Cupy, Torch)
@@ -172,9 +172,10 @@ def test_reversed_and_broadcast_views(library):
     assert_same(tracefuse.to_host(double(repeated)), np.broadcast_to(2 * values, (3, 1000)))
 
 
+@only(Torch)
 def test_a_dtype_that_is_not_compiled_is_refused(library):
     with pytest.raises(tracefuse.UnsupportedError, match="dtype"):
-        double(library.upload(np.ones(4, np.float16)))
+        double(library.upload(np.ones(4, np.float32)).bfloat16())
 
 
 @pytest.mark.parametrize(
@@ -208,7 +209,7 @@ def test_a_consumer_on_another_stream_waits_for_the_call(library):
         argument = library.full(value)
         library.synchronize()
         library.delay()  # on the default stream, which ours runs behind
-        result = double(argument)
+        result = double(tracefuse.to_device(argument))
         with library.on(stream):
             seen[:] = library.from_dlpack(result)
         library.synchronize()
@@ -232,7 +233,7 @@ def test_an_argument_may_be_dropped_right_after_the_call(library):
 def test_a_result_may_be_dropped_while_another_stream_has_yet_to_read_it(library):
     stream, seen, other = library.new_stream(), library.full(0), library.full(-1)
     for value in ROUNDS:
-        result = double(library.full(value))
+        result = double(tracefuse.to_device(library.full(value)))
         with library.on(stream):
             library.delay()
             seen[:] = library.from_dlpack(result)

@@ -9,7 +9,7 @@
 
 #include "tracefuse/ir/graph.h"
 #include "tracefuse/runtime/array.h"
-#include "tracefuse/runtime/nplike.h"
+#include "tracefuse/runtime/region.h"
 
 namespace tracefuse {
 

@@ -5,6 +5,7 @@
 #include "tracefuse/calculus.h"
 #include "tracefuse/control.h"
 #include "tracefuse/creation.h"
+#include "tracefuse/custom_op.h"
 #include "tracefuse/elementwise.h"
 #include "tracefuse/histogram.h"
 #include "tracefuse/ir/errors.h"

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "../divide_up.h"
 #include "gpu.h"
 #include "tracefuse/runtime/grid.h"
 
@@ -33,9 +34,5 @@ struct Occupancy {
 };
 
 int count_slots(const PipelinePlan& plan);
-
-inline std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) {
-  return (dividend / divisor) + static_cast<std::int64_t>(dividend % divisor != 0);
-}
 
 }  // namespace tracefuse::detail

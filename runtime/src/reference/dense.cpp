@@ -78,8 +78,10 @@ Buffer update(const Call& call) {
   return result;
 }
 
+// Unsigned sums wrap, as NumPy's integers do.
 template <class T>
 Buffer matmul(const Call& call) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, long double>;
   using Matrices = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
   Buffer result = call.allocate();
   const auto matrix = [](const Buffer& buffer, std::int64_t number) {
@@ -87,7 +89,7 @@ Buffer matmul(const Call& call) {
     return Matrices(static_cast<T*>(buffer.data) + (number * rows * buffer.shape.back()), rows, buffer.shape.back());
   };
   for (std::int64_t number = 0; number * matrix(result, 0).size() < result.count(); ++number) {
-    const auto wide = [&](const Buffer& operand) { return matrix(operand, number).template cast<long double>(); };
+    const auto wide = [&](const Buffer& operand) { return matrix(operand, number).template cast<Wide>(); };
     matrix(result, number) = wide(call.operands[0]).lazyProduct(wide(call.operands[1])).template cast<T>();
   }
   return result;
@@ -211,7 +213,7 @@ Buffer evaluate_dense(const Call& call) {
     case Op::imag: return packed_copy(component(call.operands[0], node.op == Op::imag));
     case Op::complex: return complex(call);
     case Op::update: return update(call);
-    case Op::matmul: return node.type.dtype == DType::float32 ? matmul<float>(call) : matmul<double>(call);
+    case Op::matmul: return visit_dtype(node.type.dtype, [&]<class T>(T) { return matmul<T>(call); });
     case Op::reduce: return reduce(call);
     case Op::gather: return gather(call);
     default: return elementwise(call);

@@ -1,4 +1,5 @@
 #include "reference.h"
+#include "tracefuse/runtime/compiling_nplike.h"
 
 namespace tracefuse::detail {
 namespace reference {
@@ -30,14 +31,9 @@ class Interpreter final : public Executable {
   Region region_;
 };
 
-class ReferenceNplike final : public Nplike {
+class ReferenceNplike final : public CompilingNplike {
  public:
-  [[nodiscard]] std::string name() const override { return "reference"; }
-  [[nodiscard]] bool is_opt_in() const override { return true; }
-
-  [[nodiscard]] std::optional<WillNotHandle> refusal(const Module& /*module*/, NodeId /*node*/) const override {
-    return std::nullopt;
-  }
+  ReferenceNplike() : CompilingNplike({.name = "reference", .primary_types = {"numpy:ndarray"}, .is_opt_in = true}) {}
 
   [[nodiscard]] std::unique_ptr<Executable> compile(const Region& region) const override {
     return std::make_unique<Interpreter>(region);
@@ -47,6 +43,8 @@ class ReferenceNplike final : public Nplike {
 }  // namespace
 }  // namespace reference
 
-std::shared_ptr<const Nplike> make_reference_nplike() { return std::make_shared<reference::ReferenceNplike>(); }
+std::shared_ptr<const CompilingNplike> make_reference_nplike() {
+  return std::make_shared<reference::ReferenceNplike>();
+}
 
 }  // namespace tracefuse::detail

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tracefuse/ir/graph.h"
-#include "tracefuse/runtime/nplike.h"
+#include "tracefuse/runtime/region.h"
 
 namespace tracefuse::detail::reference {
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "../divide_up.h"
 #include "../threads.h"
 #include "../views.h"
 #include "routines.h"
@@ -17,8 +18,6 @@ constexpr std::int64_t tile_side = 384;
 // A product with fewer tiles is cut along the summed axis too, if that is long.
 constexpr std::int64_t wanted_tasks = 32;
 constexpr std::int64_t least_depth = 4096;
-
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// An axis in equal parts of whole vectors.
 struct Cuts {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tracefuse/ir/device.h"
@@ -63,6 +64,19 @@ struct Failure {
   friend bool operator==(const Failure&, const Failure&) = default;
 };
 
+/// What a `call` runs: an op that back ends offer by name.
+struct Callee {
+  std::string name;
+  /// The compiler only carries this text.
+  std::string parameters{};
+  /// The dtype and the rank of each result. The node's `sizes` are their dimensions.
+  std::vector<std::pair<DType, std::size_t>> results{};
+  /// Whether the last operand says if it runs at all. If it does not, its results are zeros.
+  bool is_conditional = false;
+
+  friend bool operator==(const Callee&, const Callee&) = default;
+};
+
 /// One op applied. Where operands do not determine the result (a cast's dtype, a reshape's shape), `type` says it.
 struct Node {
   Op op = Op::input;
@@ -76,7 +90,13 @@ struct Node {
   Failure failure{};
   /// Where a transfer leads.
   Device device{};
+  std::shared_ptr<const Callee> callee{};
   std::shared_ptr<const Origin> origin{};
+
+  static Node call(Callee callee, std::vector<NodeId> operands, const std::vector<ValueType>& results);
+  [[nodiscard]] std::vector<ValueType> call_results() const;
+  /// The op's name, or that of what a call runs.
+  [[nodiscard]] std::string name() const { return callee ? callee->name : std::string(info(op).name); }
 
   /// The number that fills this node, if it is such a constant.
   [[nodiscard]] const Scalar* fill() const {

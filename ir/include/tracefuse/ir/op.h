@@ -83,7 +83,8 @@
   X(conform,      conform,      any,      view,                      0) \
   X(restride,     restride,     any,      view,                      0) \
   X(update,       update,       any,      moves,                     2) \
-  X(matmul,       matmul,       floats,   none,                      0) \
+  X(matmul,       matmul,       numbers,  none,                      0) \
+  X(call,         call,         any,      none,                      0) \
   X(carried,      carried,      any,      control | moves,           0) \
   X(loop,         loop,         any,      control | moves,           0) \
   X(branch,       branch,       any,      control | moves,           0) \
@@ -164,6 +165,11 @@ inline bool has(Op op, unsigned properties) { return (info(op).properties & prop
 
 constexpr bool has_reducer(Op op) {
   return op == Op::reduce || op == Op::reduce_lists || op == Op::reduce_at || op == Op::scan_lists;
+}
+/// Whether a plug-in may offer it: dense operands and the type of the result say all there is to it.
+inline bool can_be_offered(Op op) {
+  const bool is_on_parts = op == Op::real || op == Op::imag || op == Op::complex || op == Op::reinterpret;
+  return op == Op::matmul || (has(op, property::elementwise) && !has(op, property::moves) && !is_on_parts);
 }
 /// Whether a node of this op says which error it raises.
 constexpr bool has_failure(Op op) { return op == Op::check || op == Op::match_lists; }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tracefuse/runtime/binding.h"
-#include "tracefuse/runtime/nplike.h"
+#include "tracefuse/runtime/region.h"
 
 namespace tracefuse::detail {
 

@@ -1,99 +1,79 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "tracefuse/ir/graph.h"
 #include "tracefuse/runtime/buffer.h"
+#include "tracefuse/runtime/manifest.h"
 
 namespace tracefuse {
 
-namespace detail {
-/// The state of one call: a buffer for each live node, and the sizes known so far.
-/// An axis is held as 64-bit offsets from zero. All but inputs are contiguous.
-struct Frame {
-  std::vector<Buffer> values;
-  SizeValues sizes;
-
-  /// Throws ValueError for a negative size.
-  [[nodiscard]] std::int64_t evaluate(const Size& size) const;
-  [[nodiscard]] std::vector<std::int64_t> evaluate(const Shape& shape) const;
-};
-
-/// Settings that only tests and experiments change.
-struct Tuning {
-  /// Items in a block. With its inputs and a few intermediates, a block then fits any L2 cache.
-  std::int64_t block_work = 16384;
-  /// A list with more new items than this, such as combinations, is shared among threads and not held in one block.
-  std::int64_t longest_made_list = 1 << 20;
-  /// An LLVM processor name; empty for the host's.
-  std::string processor{};
-  /// More options for NVRTC.
-  std::vector<std::string> nvrtc_options{};
-  /// Off, the graph runs as traced, which lets tests check the passes.
-  bool optimises = true;
-};
-
-/// Nodes that placement gave to one nplike, to run together.
-struct Region {
-  std::shared_ptr<const Module> module;
-  /// Where its operands are, and its results must be.
-  Device device{};
-  std::vector<NodeId> nodes{};
-  /// By node: whether its buffer is wanted after the region.
-  std::vector<bool> escapes{};
-  /// The operands from outside that nothing reads after the region, so that it may overwrite them.
-  std::set<NodeId> last_uses{};
-  /// Of the program's inputs.
-  std::map<NodeId, Layout> layouts{};
-  bool fast_math = false;
-  Tuning tuning{};
-};
-
-/// A region made ready to run. Any number of threads may run it at once.
-class Executable {
- public:
-  virtual ~Executable() = default;
-  virtual void run(Frame& frame) const = 0;
-  /// The text of a compilation stage, if this back end has that stage.
-  [[nodiscard]] virtual std::optional<std::string> dump(std::string_view /*stage*/) const { return std::nullopt; }
-  [[nodiscard]] virtual std::string explain() const { return {}; }
-};
-}  // namespace detail
-
-/// An nplike's reason for declining a node.
+/// A back end's reason for declining.
 struct WillNotHandle {
   std::string reason;
 };
 
+/// Empty where a back end does not decline.
+using Refusal = std::optional<WillNotHandle>;
+
+/// One use of an op. Its buffers are row-major and aligned, in the host's byte order.
+struct OpCall {
+  std::string_view op;
+  /// What a custom op was given besides arrays.
+  std::string_view parameters{};
+  /// Where the buffers are, but for single numbers that the program's caller passed from the host.
+  Device device{};
+  /// To be read only.
+  std::vector<Buffer> operands{};
+  /// To be filled, or replaced by others of the same types. A replacement is copied if it is shared or read-only.
+  std::vector<Buffer> results{};
+  /// Whether the back end matched the type of the caller's own arrays, and so expects those.
+  bool takes_callers_type = false;
+  /// The user's line and the op, for messages.
+  std::string place{};
+};
+
+/// One back end's version of one op. Any number of threads may call it at once.
+struct Implementation {
+  std::function<Refusal(OpCall&)> run{};
+  /// Optional. It is asked at placement, when there is no data and a size that is not yet known is -1.
+  std::function<Refusal(const OpCall&)> accepts{};
+  /// For one written in Python: the function.
+  void* foreign_function = nullptr;
+};
+
+using Implementations = std::map<std::string, Implementation, std::less<>>;
+
 /// A family of array types, and the back end that computes on them.
 class Nplike {
  public:
+  /// It offers `implementations`, and what its manifest does. Throws ValueError for a manifest that is not valid.
+  explicit Nplike(Manifest manifest, Implementations implementations = {});
+  Nplike(const Nplike&) = delete;
+  Nplike& operator=(const Nplike&) = delete;
   virtual ~Nplike() = default;
 
-  [[nodiscard]] virtual std::string name() const = 0;
-  /// Its raw array types, by qualified name with no template arguments: `std::vector`.
-  [[nodiscard]] virtual std::vector<std::string> array_types() const { return {}; }
-  /// Higher is asked first; names break ties.
-  [[nodiscard]] virtual int priority() const { return 0; }
-  /// The memory that it computes in. Operands elsewhere are transferred.
-  [[nodiscard]] virtual Device::Kind device_kind() const { return Device::Kind::host; }
-  /// Whether it is used only when a program names it.
-  [[nodiscard]] virtual bool is_opt_in() const { return false; }
+  [[nodiscard]] const std::string& name() const { return manifest_.name; }
+  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+  [[nodiscard]] bool computes_on(Device::Kind kind) const;
+  [[nodiscard]] bool offers(std::string_view op) const;
+  /// Null for an op that it does not offer, or that must be loaded.
+  [[nodiscard]] const Implementation* given(std::string_view op) const;
 
-  [[nodiscard]] virtual std::optional<WillNotHandle> refusal(const detail::Module& module,
-                                                             detail::NodeId node) const = 0;
-  [[nodiscard]] virtual std::unique_ptr<detail::Executable> compile(const detail::Region& region) const = 0;
+ private:
+  Manifest manifest_;
+  Implementations implementations_;
 };
 
-namespace detail {
-/// Evaluates node by node with Eigen and plain loops: the oracle for compiled code.
-std::shared_ptr<const Nplike> make_reference_nplike();
-}  // namespace detail
+/// The nplike of an array's values, and that of its offsets and indices.
+struct Backend {
+  const Nplike& nplike;
+  const Nplike& index_nplike;
+};
 
 }  // namespace tracefuse

@@ -8,7 +8,7 @@
 
 #include "tracefuse/ir/node.h"
 #include "tracefuse/runtime/kernel_abi.h"
-#include "tracefuse/runtime/nplike.h"
+#include "tracefuse/runtime/region.h"
 
 namespace tracefuse::detail {
 

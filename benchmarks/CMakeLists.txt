@@ -1,0 +1,3 @@
+add_executable(dispatch_benchmark dispatch.cpp)
+target_link_libraries(dispatch_benchmark PRIVATE tracefuse::tracefuse)
+tracefuse_configure(dispatch_benchmark)

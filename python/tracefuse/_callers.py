@@ -1,0 +1,102 @@
+"""The kind of array that a caller passed, which results come back as."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tracefuse import _core, _registry
+from tracefuse._device_array import DeviceArray
+
+# By the id of each view of another library's array: the view, and that array.
+Originals: TypeAlias = dict[int, tuple[Any, Any]]
+
+
+class _Kind(NamedTuple):
+    array_class: type
+    nplike: _core.Nplike
+    described: _core.ArrayType
+
+
+def _package_of(kind: type) -> str:
+    return str(kind.__module__).partition(".")[0]
+
+
+@functools.lru_cache(_registry.MOST_CACHED_TYPES)
+def _prevailing(classes: tuple[type, ...], state: Hashable) -> _Kind | None:
+    """NumPy's arrays go with any kind. `state` only keeps the cache current."""
+    owned = {kind: nplike for kind in classes if (nplike := _registry.owner(kind)) is not None}
+    if not owned:
+        return None
+    nplike, _ = _core.backend([_registry.describe(kind) for kind in owned])
+    own = [kind for kind in owned if owned[kind] == nplike]
+    if nplike.name == "dlpack" and len(set(map(_package_of, own))) > 1:
+        names = " and ".join(map(_registry.name_of, own))
+        raise ValueError(f"the arrays are {names}, so the results have no one kind; convert them to one kind")
+    return _Kind(own[0], nplike, _registry.describe(own[0]))
+
+
+def _side(array: Any) -> str:
+    return "cuda" if type(array) is DeviceArray else "host"
+
+
+def _find_maker(nplike: _core.Nplike, example: Any) -> Callable[[Any], Any] | None:
+    if (declared := _registry.maker_of(nplike)) is not None:
+        return declared
+    namespace = example.__array_namespace__() if hasattr(example, "__array_namespace__") else None
+    package = sys.modules.get(_package_of(type(example))) if nplike.name == "dlpack" else None
+    makers = (getattr(each, "from_dlpack", None) for each in (namespace, type(example), package))
+    return next((each for each in makers if each is not None and each is not np.from_dlpack), None)
+
+
+class Callers:
+    """The other libraries' arrays among the arguments of one call."""
+
+    __slots__ = ("_examples", "_kind", "_make", "_originals")
+
+    def __init__(self, originals: Originals) -> None:
+        self._originals = originals
+        classes: Any = tuple(dict.fromkeys(type(original) for _, original in originals.values()))
+        self._kind = _prevailing(classes, _registry.state())
+        # One of the prevailing kind on the host, and one on a GPU, where there are any.
+        self._examples = {
+            _side(view): original
+            for view, original in reversed(originals.values())
+            if self._kind is not None and _registry.owner(type(original)) == self._kind.nplike
+        }
+        self._make = self._kind and _find_maker(self._kind.nplike, next(iter(self._examples.values())))
+
+    def within(self, context: _core.DispatchContext) -> _core.DispatchContext:
+        """Lets the back ends of their kind match the nodes of a program."""
+        if self._kind is None or self._make is None:
+            return context
+        return context.for_callers(self._kind.described, sorted(self._examples))
+
+    def is_immutable(self, view: Any) -> bool:
+        """JAX does not say so through DLPack."""
+        nplike = _registry.owner(type(self.original(view)))
+        return nplike is not None and nplike.name == "jax"
+
+    def original(self, view: Any) -> Any:
+        return self._originals.get(id(view), (view, view))[1]
+
+    def convert(self, array: Any) -> Any:
+        """A dense array of ours as theirs, with no copy, if it is where they have one too. All else stays."""
+        if id(array) in self._originals:
+            return self.original(array)
+        on_host = type(array) is np.ndarray or isinstance(array, np.number | np.bool_)
+        is_dense = on_host or (type(array) is DeviceArray and array._handle.kind == _core.Kind.numpy)
+        if not is_dense or self._make is None or _side(array) not in self._examples:
+            return array
+        if not on_host:
+            return self._make(array)
+        # Few libraries take a read-only array, or one with strides of any sign.
+        made = self._make(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "W"]))
+        device = getattr(self._examples["host"], "device", None)
+        return (
+            made.to_device(device) if getattr(made, "device", device) != device and hasattr(made, "to_device") else made
+        )

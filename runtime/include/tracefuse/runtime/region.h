@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tracefuse/ir/graph.h"
+#include "tracefuse/runtime/buffer.h"
+
+namespace tracefuse::detail {
+
+/// The state of one call: a buffer for each live node, and the sizes known so far.
+/// An axis is held as 64-bit offsets from zero. All but inputs are contiguous.
+struct Frame {
+  std::vector<Buffer> values;
+  SizeValues sizes;
+
+  /// Throws ValueError for a negative size.
+  [[nodiscard]] std::int64_t evaluate(const Size& size) const;
+  [[nodiscard]] std::vector<std::int64_t> evaluate(const Shape& shape) const;
+};
+
+/// Settings that only tests and experiments change.
+struct Tuning {
+  /// Items in a block. With its inputs and a few intermediates, a block then fits any L2 cache.
+  std::int64_t block_work = 16384;
+  /// A list with more new items than this, such as combinations, is shared among threads and not held in one block.
+  std::int64_t longest_made_list = 1 << 20;
+  /// An LLVM processor name; empty for the host's.
+  std::string processor{};
+  /// More options for NVRTC.
+  std::vector<std::string> nvrtc_options{};
+  /// Off, the graph runs as traced, which lets tests check the passes.
+  bool optimises = true;
+};
+
+/// Nodes that placement gave to one nplike, to run together.
+struct Region {
+  std::shared_ptr<const Module> module;
+  /// Where its operands are, and its results must be.
+  Device device{};
+  std::vector<NodeId> nodes{};
+  /// By node: whether its buffer is wanted after the region.
+  std::vector<bool> escapes{};
+  /// The operands from outside that nothing reads after the region, so that it may overwrite them.
+  std::set<NodeId> last_uses{};
+  /// Of the program's inputs.
+  std::map<NodeId, Layout> layouts{};
+  bool fast_math = false;
+  Tuning tuning{};
+};
+
+/// A region made ready to run. Any number of threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual void run(Frame& frame) const = 0;
+  /// The text of a compilation stage, if this back end has that stage.
+  [[nodiscard]] virtual std::optional<std::string> dump(std::string_view /*stage*/) const { return std::nullopt; }
+  [[nodiscard]] virtual std::string explain() const { return {}; }
+};
+
+}  // namespace tracefuse::detail
