@@ -25,6 +25,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/dispatch/ranking.cpp
   src/dispatch/registry.cpp
   src/dispatch/shared_library.cpp
+  src/dispatch/versions.cpp
   src/execution.cpp
   src/frame.cpp
   src/joiner.cpp

@@ -3,16 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "tracefuse/runtime/calls.h"
 #include "tracefuse/runtime/compiling_nplike.h"
 
 namespace tracefuse::detail {
 namespace {
-
-const CompilingNplike* as_compiler(const Candidate& candidate) {
-  return dynamic_cast<const CompilingNplike*>(candidate.nplike);
-}
 
 // For a node that goes to a GPU though its operands are on none.
 Device usual_gpu(const Module& module) {
@@ -22,14 +19,6 @@ Device usual_gpu(const Module& module) {
     }
   }
   return Device::cuda();
-}
-
-// A graph's values are plain arrays, and can also be given as the caller's kind where that lives.
-std::vector<std::vector<ArrayType>> type_sets(const DispatchContext& context, Device::Kind kind) {
-  std::vector<std::vector<ArrayType>> sets{{ArrayType::plain(kind)}};
-  if (context.callers_type && std::ranges::count(context.callers_type->devices, kind) > 0)
-    sets.push_back({context.callers_type->type});
-  return sets;
 }
 
 // No data moves that the placed graph does not show, so a call that is declined later stays on its device.
@@ -64,32 +53,67 @@ Candidates::Candidates(Registry& registry, const std::optional<std::string>& bac
   context_.preferences = {.prioritize = {pinned_->name()}};
 }
 
+std::vector<bool> flags_of(const std::vector<NodeId>& nodes, const std::vector<bool>& by_node) {
+  std::vector<bool> flags(nodes.size());
+  for (std::size_t position = 0; position < nodes.size(); ++position) flags[position] = by_node[nodes[position]];
+  return flags;
+}
+
+std::vector<bool> Candidates::find_callers_values(const Module& module) const {
+  std::vector<bool> is_callers(module.size());
+  if (!context_.callers_type) return is_callers;
+  for (const std::size_t input : context_.callers_type->inputs) is_callers[module.inputs.at(input).parts.at(0)] = true;
+  for (NodeId id = 0; id < module.size(); ++id) {
+    for (const NodeId operand : module[id].operands) is_callers[id] = is_callers[id] || is_callers[operand];
+  }
+  return is_callers;
+}
+
+Candidates::Question Candidates::question_of(const Module& module, const Node& node, Device device,
+                                             const std::vector<bool>& is_callers) {
+  Question question{node.name(), device.kind()};
+  const std::span<const NodeId> arguments = arguments_of(node);
+  for (std::size_t position = 0; position < arguments.size(); ++position) {
+    if (node.callee && std::ranges::count(node.callee->ignored, static_cast<std::int64_t>(position)) > 0) continue;
+    if (is_callers[position]) question.has_callers = true;
+    else if (!module.type(arguments[position]).shape.empty()) question.has_plain = true;
+  }
+  return question;
+}
+
+// Any operand can be given as a plain array, and one of the caller's also as its own type where that lives.
+std::vector<std::vector<ArrayType>> Candidates::type_sets(const Question& question, Device::Kind kind) const {
+  std::vector<std::vector<ArrayType>> sets{{ArrayType::plain(kind)}};
+  if (question.has_callers && std::ranges::count(context_.callers_type->devices, kind) > 0) {
+    sets.push_back({context_.callers_type->type});
+    if (question.has_plain) sets.back().push_back(ArrayType::plain(kind));
+  }
+  return sets;
+}
+
 std::vector<Candidate> Candidates::offering(const Question& question) const {
   std::vector<Candidate> candidates = find_candidates(registry_, question.op, context_.preferences);
   std::erase_if(candidates, [&](const Candidate& each) {
-    return (is_pinned() && each.nplike != pinned_) || (question.only_compilers && as_compiler(each) == nullptr);
+    return (is_pinned() && each.nplike != pinned_) || (question.only_compilers && as_compiler(each.nplike) == nullptr);
   });
-  for (Candidate& each : candidates) {
-    // As in an eager call, an op's own body is the widest match.
-    if (each.nplike->name() == default_backend && !parse_op(question.op)) each.primary_types = {"@numpy:ndarray"};
-  }
   return candidates;
 }
 
 const std::vector<Candidate>& Candidates::ranked(const Question& question) const {
   if (const auto found = ranked_.find(question); found != ranked_.end()) return found->second;
-  std::vector<Candidate> here = offering(question);
-  const auto others = std::ranges::stable_partition(
-      here, [&](const Candidate& each) { return each.nplike->computes_on(question.kind); });
+  std::vector<Candidate> here;
+  std::vector<Candidate> elsewhere;
+  for (Candidate& each : offering(question))
+    (each.nplike->computes_on(question.kind) ? here : elsewhere).push_back(std::move(each));
   const Device::Kind other_kind = question.kind == Device::Kind::host ? Device::Kind::cuda : Device::Kind::host;
-  const std::vector<Candidate> elsewhere =
-      rank(registry_, {others.begin(), others.end()}, type_sets(context_, other_kind), context_.preferences);
-  here.erase(others.begin(), others.end());
 
-  std::vector<Candidate> all =
-      rank(registry_, std::move(here), type_sets(context_, question.kind), context_.preferences);
-  all.insert(all.end(), elsewhere.begin(), elsewhere.end());
-  std::ranges::stable_sort(all, {}, [](const Candidate& each) { return each.preference.value_or(SIZE_MAX); });
+  std::multimap<std::size_t, Candidate> by_preference;
+  for (const auto& [candidates, kind] : {std::pair(here, question.kind), std::pair(elsewhere, other_kind)}) {
+    for (const Candidate& each : rank(registry_, candidates, type_sets(question, kind), context_.preferences))
+      by_preference.emplace(each.preference.value_or(SIZE_MAX), each);
+  }
+  std::vector<Candidate> all;
+  std::ranges::copy(std::views::values(by_preference), std::back_inserter(all));
   limit_fallback(all, context_.preferences);
   if (is_pinned() && all.empty()) all.emplace_back(Candidate{pinned_}).skip("it does not offer " + question.op);
   return ranked_[question] = std::move(all);
@@ -97,22 +121,22 @@ const std::vector<Candidate>& Candidates::ranked(const Question& question) const
 
 bool Candidates::is_offered(Op op) const {
   if (!can_be_offered(op)) return false;
-  const auto does_not_compile = [](const Candidate& each) { return as_compiler(each) == nullptr; };
-  return std::ranges::any_of(offering({std::string(info(op).name), Device::Kind::host, false}), does_not_compile);
+  const auto does_not_compile = [](const Candidate& each) { return as_compiler(each.nplike) == nullptr; };
+  return std::ranges::any_of(offering({std::string(info(op).name)}), does_not_compile);
 }
 
-Choice Candidates::decide(const Module& module, NodeId id, Device device, bool only_compilers,
+Choice Candidates::decide(const Module& module, NodeId id, Device device, const Question& question,
                           const SizeValues& known) const {
   const Node& node = module[id];
-  const std::string op = node.name();
-  const std::vector<Candidate>& candidates = ranked({op, device.kind(), only_compilers});
+  const std::string& op = question.op;
+  const std::vector<Candidate>& candidates = ranked(question);
   const auto device_of = [&](const Candidate& candidate) {
     if (pinned_gpu_) return *pinned_gpu_;
     if (candidate.nplike->computes_on(device.kind())) return device;
     return device.is_host() ? usual_gpu(module) : Device();
   };
   const auto attempt = [&](const Candidate& candidate) -> Refusal {
-    if (const CompilingNplike* compiler = as_compiler(candidate); compiler != nullptr && parse_op(op))
+    if (const CompilingNplike* compiler = as_compiler(candidate.nplike); compiler != nullptr && parse_op(op))
       return node.callee ? std::nullopt : compiler->refusal(module, id);
     return with_implementation(registry_, candidate, op, [&](const Implementation& implementation) {
       return implementation.accepts ? implementation.accepts(describe_call(module, id, device_of(candidate), known))
@@ -120,15 +144,15 @@ Choice Candidates::decide(const Module& module, NodeId id, Device device, bool o
     });
   };
 
-  Choice choice{.site = {}, .reason = {}, .decision = {only_compilers ? op : describe_call(module, id, device).place}};
+  Choice choice{
+      .site = {}, .reason = {}, .decision = {question.only_compilers ? op : describe_call(module, id, device).place}};
   const std::optional<std::size_t> position = ask(candidates, attempt, choice.decision);
   if (!position) {
-    if (!only_compilers) context_.record(choice.decision);
-    const bool is_unknown = node.callee && !parse_op(op) && !registry_.is_defined(op);
-    node.fail(
-        ErrorKind::unsupported,
-        fmt::format("no backend takes this {}{} ({}){}", op, node.callee ? "" : " of " + node.type.str(),
-                    choice.decision.summary(), is_unknown ? "; define the op before the program is compiled" : ""));
+    if (!question.only_compilers) context_.record(choice.decision);
+    node.fail(ErrorKind::unsupported,
+              fmt::format("no backend takes this {}{} ({}){}", op, node.callee ? "" : " of " + node.type.str(),
+                          choice.decision.summary(),
+                          candidates.empty() ? "; define the op before the program is compiled" : ""));
   }
   const Candidate& chosen = candidates[*position];
   choice.site = {chosen.nplike, device_of(chosen), node.callee ? std::optional(id) : std::nullopt};
@@ -139,14 +163,20 @@ Choice Candidates::decide(const Module& module, NodeId id, Device device, bool o
   return choice;
 }
 
-Choice Candidates::choose(const Module& module, NodeId id, Device device, std::string reason) const {
-  Choice choice = decide(module, id, device, module[id].op != Op::call, {});
+Choice Candidates::choose(const Module& module, NodeId id, Device device, std::string reason,
+                          const std::vector<bool>& is_callers) const {
+  const Node& node = module[id];
+  Choice choice = node.callee ? offer(module, id, device, is_callers, {})
+                              : decide(module, id, device, {node.name(), device.kind(), true}, {});
   if (choice.reason.empty()) choice.reason = std::move(reason);
   return choice;
 }
 
-Choice Candidates::offer(const Module& module, NodeId id, Device device, const SizeValues& known) const {
-  return decide(module, id, device, false, known);
+Choice Candidates::offer(const Module& module, NodeId id, Device device, const std::vector<bool>& is_callers,
+                         const SizeValues& known) const {
+  Choice choice = decide(module, id, device, question_of(module, module[id], device, is_callers), known);
+  choice.is_callers = is_callers;
+  return choice;
 }
 
 }  // namespace tracefuse::detail

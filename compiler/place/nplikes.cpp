@@ -29,7 +29,7 @@ class TypeTracerNplike final : public CompilingNplike {
 
 Registry* make_registry(std::vector<std::string>& warnings) {
   auto* made = new Registry;
-  made->set_hooks({.load_symbol = load_symbol});
+  made->versions().set_symbol_loader(load_symbol);
   // Of those that take a type, the first owns it.
   made->add(make_cpu_nplike());
   made->add(make_cuda_nplike());
@@ -46,7 +46,8 @@ Registry* make_registry(std::vector<std::string>& warnings) {
        .primary_types = {"~jax:Array", "@jax:Array"},
        .devices = both,
        .index_nplike = "cpu",
-       .from_dlpack = "jax.numpy:from_dlpack"});
+       .from_dlpack = "jax.numpy:from_dlpack",
+       .is_immutable = true});
   add({.name = "torch",
        .primary_types = {"torch:Tensor", "~torch:Tensor"},
        .devices = both,

@@ -13,6 +13,7 @@ Module call_offered_ops(const Module& module, const Candidates& candidates, cons
                         std::vector<Decision>& declined) {
   const std::vector<std::optional<Device>> devices = node_devices(module);
   const std::vector<bool> live = module.reachable(module.results());
+  const std::vector<bool> is_callers = candidates.find_callers_values(module);
   std::map<Op, bool> is_offered;
   std::set<NodeId> taken;
   for (NodeId id = 0; id < module.size(); ++id) {
@@ -20,8 +21,10 @@ Module call_offered_ops(const Module& module, const Candidates& candidates, cons
     if (!is_offered.contains(node.op)) is_offered[node.op] = candidates.is_offered(node.op);
     // Guards and sizes are computed from single numbers.
     if (!is_offered[node.op] || !live[id] || node.type.shape.empty()) continue;
-    Choice choice = candidates.offer(module, id, devices[id].value_or(module.outputs.at(0).type.device()), known);
-    if (dynamic_cast<const CompilingNplike*>(choice.site.nplike) == nullptr) taken.insert(id);
+    if (node.op != Op::matmul && !is_float(module.type(node.operands[0]).dtype)) continue;
+    const Device device = devices[id].value_or(module.outputs.at(0).type.device());
+    Choice choice = candidates.offer(module, id, device, flags_of(node.operands, is_callers), known);
+    if (as_compiler(choice.site.nplike) == nullptr) taken.insert(id);
     else declined.push_back(std::move(choice.decision));
   }
   if (taken.empty()) return module;

@@ -52,6 +52,7 @@ class Placer {
     std::vector<std::optional<Device>> devices = input_devices(source);
     const std::vector<bool> live = source.reachable(source.results());
     const std::map<std::int64_t, std::optional<Device>> loop_devices = find_loop_devices(source);
+    const std::vector<bool> is_callers = candidates_.find_callers_values(source);
     std::vector<NodeId> mapped(source.size());
     module_->inputs = source.inputs;
     module_->outputs = source.outputs;
@@ -80,8 +81,11 @@ class Placer {
         continue;
       }
       const Device wanted = devices[id].value_or(source.outputs.at(0).type.device());
-      const Choice choice = candidates_.choose(*module_, mapped[id], wanted, reason_of(source[id], devices));
-      devices[id] = fixed_.emplace(mapped[id], choice).first->second.site.device;
+      const Choice choice = candidates_.choose(*module_, mapped[id], wanted, reason_of(source[id], devices),
+                                               flags_of(source[id].operands, is_callers));
+      fixed_.emplace(mapped[id], choice);
+      // The work after a call goes on where it was, wherever the call had to go.
+      devices[id] = choice.site.call && !candidates_.is_pinned() ? wanted : choice.site.device;
     }
     for (auto* ports : {&module_->inputs, &module_->outputs}) {
       for (Port& port : *ports)

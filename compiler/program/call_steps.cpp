@@ -56,15 +56,17 @@ std::unique_ptr<Executable> make_call_step(const PlacedRegion& placed) {
   std::map<const Nplike*, Implementation> programs;
   for (const Candidate& candidate : candidates) {
     const std::optional<Op> op = parse_op(node.callee->name);
-    if (!op || candidate.outcome || dynamic_cast<const CompilingNplike*>(candidate.nplike) == nullptr) continue;
+    if (!op || candidate.outcome || as_compiler(candidate.nplike) == nullptr) continue;
     const CompileOptions options{Site{candidate.nplike, region.device}.str(), region.fast_math};
     programs[candidate.nplike] =
         compiled(Program(graph_of_op(*op, *region.module, node, region.device), options, region.tuning));
   }
-  return make_call(region, candidates, [programs, op = node.callee->name](const Candidate& candidate, const auto& use) {
-    const auto own = programs.find(candidate.nplike);
-    return own != programs.end() ? use(own->second) : with_implementation(registry(), candidate, op, use);
-  });
+  return make_call(region, candidates, placed.choices.at(id).is_callers,
+                   [programs, op = node.callee->name](const Candidate& candidate, const auto& use) {
+                     const auto own = programs.find(candidate.nplike);
+                     return own != programs.end() ? use(own->second)
+                                                  : with_implementation(registry(), candidate, op, use);
+                   });
 }
 
 }  // namespace tracefuse::detail

@@ -74,9 +74,8 @@ Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptio
       placed->region.layouts = layouts_on(placed->region.device);
       placed->region.fast_math = options.fast_math;
       placed->region.tuning = tuning;
-      executables_.back() = placed->site.call
-                                ? make_call_step(*placed)
-                                : dynamic_cast<const CompilingNplike&>(*placed->site.nplike).compile(placed->region);
+      executables_.back() =
+          placed->site.call ? make_call_step(*placed) : as_compiler(placed->site.nplike)->compile(placed->region);
     }
   }
   count(Counter::compiles);

@@ -2,23 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "../passes/rewriter.h"
 #include "tracefuse/registry.h"
 #include "value.h"
 
 namespace tracefuse {
 namespace detail {
 
-std::string define_op(const std::string& name, const Implementation& body) {
-  std::string op = registry().define(name);
-  if (body.run) {
-    registry().implement(op, default_backend, body);
-    registry().implement(op, "reference", body);
-  }
-  return op;
-}
-
 std::vector<TypeTracer> record_call(const std::string& op, const std::vector<Operand>& operands, std::string parameters,
-                                    const std::vector<Type>& results) {
+                                    const std::vector<Type>& results, std::vector<std::int64_t> ignored) {
   const Call call(offered_name(op), operands);
   Recorder& recorder = call.recorder();
   if (results.empty()) call.fail(ErrorKind::type, "the type rule gives no result");
@@ -26,7 +18,7 @@ std::vector<TypeTracer> record_call(const std::string& op, const std::vector<Ope
   for (const Type& type : results) {
     if (type.kind() == Kind::awkward)
       call.fail(ErrorKind::unsupported,
-                fmt::format("the type rule gives {}, and a custom op gives dense arrays", type.str()));
+                fmt::format("the type rule gives {}, and a custom op gives NumPy arrays", type.str()));
     for (const std::string& name : type.symbols()) {
       if (!recorder.symbols.contains(name))
         call.fail(ErrorKind::type,
@@ -41,7 +33,8 @@ std::vector<TypeTracer> record_call(const std::string& op, const std::vector<Ope
   // As a check may, it may be moved out of its loop or its arm.
   const std::optional<NodeId> is_reached = recorder.region.is_reached;
   if (is_reached) nodes.push_back(*is_reached);
-  const NodeId whole = recorder.add(Node::call({op, std::move(parameters), {}, is_reached.has_value()}, nodes, types));
+  const NodeId whole = recorder.add(
+      Node::call({op, std::move(parameters), {}, is_reached.has_value(), std::move(ignored)}, nodes, types));
 
   std::vector<TypeTracer> tracers;
   for (std::int64_t number = 0; number < std::ssize(types); ++number) {
@@ -53,12 +46,24 @@ std::vector<TypeTracer> record_call(const std::string& op, const std::vector<Ope
   return tracers;
 }
 
+Graph with_callees(const Graph& graph, const std::map<std::string, std::string>& names) {
+  const auto rule = [&](Rewriter& rewriter, Node node) -> std::optional<NodeId> {
+    const auto& original = graph.module()[rewriter.source()].callee;
+    if (!original || node.callee != original || !names.contains(original->name)) return std::nullopt;
+    auto renamed = std::make_shared<Callee>(*original);
+    renamed->name = names.at(original->name);
+    node.callee = std::move(renamed);
+    return rewriter.add(std::move(node));
+  };
+  return Graph(Rewriter::rewrite(graph.module(), {.rule = rule}));
+}
+
 }  // namespace detail
 
 CustomOp::CustomOp(const std::string& name, TypeRule type_rule, const Implementation& body)
     : type_rule_(std::move(type_rule)) {
   if (!type_rule_) throw ValueError(fmt::format("the op {} needs a type rule", name));
-  name_ = detail::define_op(name, body);
+  name_ = detail::registry().define(name, body);
 }
 
 void CustomOp::implement(std::string_view backend, Implementation implementation) const {

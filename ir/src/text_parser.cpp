@@ -163,6 +163,7 @@ class Parser {
       if (results.emplace_back(read_value_type()).role != ValueType::Role::numbers)
         scanner_.fail("a call gives numbers");
     });
+    if (accept_label("ignored")) read_bracketed([&] { callee.ignored.push_back(scanner_.integer()); });
     callee.is_conditional = scanner_.accept_word("if");
     if (callee.is_conditional) node.operands.push_back(read_reference());
     if (scanner_.accept_word("with")) callee.parameters = scanner_.string();

@@ -46,6 +46,7 @@ std::string call_text(const Node& node) {
   const std::vector<NodeId> operands(node.operands.begin(), node.operands.end() - (callee.is_conditional ? 1 : 0));
   std::string text = fmt::format(" {}({}) -> [{}]", quote(callee.name), references(operands),
                                  joined(node.call_results(), std::mem_fn(&ValueType::str)));
+  if (!callee.ignored.empty()) text += fmt::format(" ignored=[{}]", fmt::join(callee.ignored, ", "));
   if (callee.is_conditional) text += fmt::format(" if %{}", node.operands.back());
   return callee.parameters.empty() ? text : text + " with " + quote(callee.parameters);
 }

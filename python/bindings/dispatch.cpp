@@ -25,6 +25,11 @@ using Names = std::vector<std::string>;
 // The registry is never destroyed, and so neither is what it refers to.
 nb::handle kept(nb::handle object) { return object.inc_ref(); }
 
+// The name of a file need not be UTF-8.
+nb::object to_text(const std::string& message) {
+  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+}
+
 Refusal to_refusal(nb::handle reason) {
   return nb::isinstance<nb::str>(reason) ? Refusal(WillNotHandle{nb::cast<std::string>(reason)}) : std::nullopt;
 }
@@ -34,7 +39,7 @@ Refusal run_version(nb::handle version, OpCall& call) {
   nb::list operands;
   for (const Buffer& operand : call.operands)
     operands.append(operand.device.is_host() ? view_as_numpy(operand) : nb::cast(Array(operand)));
-  const nb::object results = version.attr("run")(operands, call.parameters, call.takes_callers_type, call.place);
+  const nb::object results = version.attr("run")(operands, call.parameters, call.is_callers, call.place);
   if (Refusal refusal = to_refusal(results)) return refusal;
   call.results.clear();
   // Python may keep what it returns.
@@ -46,7 +51,7 @@ Refusal ask_version(nb::handle version, const OpCall& call) {
   const nb::gil_scoped_acquire lock;
   nb::list operands;
   for (const Buffer& operand : call.operands) operands.append(nb::make_tuple(operand.shape, to_string(operand.dtype)));
-  return to_refusal(version.attr("accepts")(operands));
+  return to_refusal(version.attr("accepts")(operands, call.parameters));
 }
 
 Implementation to_implementation(nb::handle version) {
@@ -58,26 +63,24 @@ Implementation to_implementation(nb::handle version) {
 }
 
 // Gives the warnings about the search path.
-Names open_registry(nb::handle load, nb::handle warn, nb::handle changed) {
-  Names warnings;
-  registry([&](const std::string& warning) { warnings.push_back(warning); })
-      .set_hooks({.load_python =
-                      [load = kept(load)](const Manifest& /*manifest*/, const std::string& target) {
-                        const nb::gil_scoped_acquire lock;
-                        const nb::object version = load(target);
-                        if (const Refusal failure = to_refusal(version)) throw ValueError(failure->reason);
-                        return to_implementation(version);
-                      },
-                  .warn =
-                      [warn = kept(warn)](const std::string& message) {
-                        const nb::gil_scoped_acquire lock;
-                        warn(message);
-                      },
-                  .changed =
-                      [changed = kept(changed)] {
-                        const nb::gil_scoped_acquire lock;
-                        changed();
-                      }});
+nb::list open_registry(nb::handle load, nb::handle warn, nb::handle changed) {
+  nb::list warnings;
+  detail::Registry& opened = registry([&](const std::string& warning) { warnings.append(to_text(warning)); });
+  opened.versions().set_python_loader([load = kept(load)](const Manifest& /*manifest*/, const std::string& target) {
+    const nb::gil_scoped_acquire lock;
+    const nb::object version = load(target);
+    if (const Refusal failure = to_refusal(version)) throw ValueError(failure->reason);
+    return to_implementation(version);
+  });
+  const auto pass_on_warning = [warn = kept(warn)](const std::string& message) {
+    const nb::gil_scoped_acquire lock;
+    warn(to_text(message));
+  };
+  const auto pass_on_change = [changed = kept(changed)] {
+    const nb::gil_scoped_acquire lock;
+    changed();
+  };
+  opened.set_hooks({pass_on_warning, pass_on_change});
   return warnings;
 }
 
@@ -89,11 +92,11 @@ std::vector<Device::Kind> to_kinds(const Names& devices) {
 
 // A string among the offers names what to load, and all else is a version.
 const Nplike& add_nplike(std::string name, Names primary, Names secondary, Names before, Names after, bool is_opt_in,
-                         const Names& devices, std::string index_nplike, std::string from_dlpack,
+                         const Names& devices, std::string index_nplike, std::string from_dlpack, bool is_immutable,
                          const nb::dict& offers) {
-  Manifest manifest{std::move(name),   std::move(primary),      std::move(secondary),
-                    std::move(before), std::move(after),        is_opt_in,
-                    to_kinds(devices), std::move(index_nplike), std::move(from_dlpack)};
+  Manifest manifest{std::move(name),        std::move(primary), std::move(secondary), std::move(before),
+                    std::move(after),       is_opt_in,          to_kinds(devices),    std::move(index_nplike),
+                    std::move(from_dlpack), is_immutable};
   Implementations implementations;
   for (const auto& [op, version] : offers) {
     if (nb::isinstance<nb::str>(version)) manifest.offers[nb::cast<std::string>(op)] = nb::cast<std::string>(version);
@@ -115,13 +118,17 @@ Names named_classes() {
 /// Whom to ask for the eager calls of one function on one set of types.
 class Ranking {
  public:
-  Ranking(std::string op, const Names& body_types, const std::vector<ArrayType>& types, const DispatchContext& context)
+  Ranking(std::string op, const std::vector<ArrayType>& types, const DispatchContext& context)
       : op_(std::move(op)), candidates_(find_candidates(registry(), op_, context.preferences)) {
-    for (Candidate& candidate : candidates_) {
-      if (candidate.nplike->name() == detail::default_backend) candidate.primary_types = body_types;
-    }
     candidates_ = rank(registry(), std::move(candidates_), {types}, context.preferences);
     limit_fallback(candidates_, context.preferences);
+  }
+
+  /// Whether the preferences leave the function's own body to be asked.
+  [[nodiscard]] bool allows_body() const {
+    return std::ranges::any_of(candidates_, [](const Candidate& each) {
+      return each.nplike->name() == detail::default_backend && !each.outcome;
+    });
   }
 
   /// `attempt` gets a back end's name, and its version if that is in Python. It gives a reason, or None.
@@ -147,6 +154,7 @@ void bind_public_classes(nb::module_& module) {
       .def_prop_ro("primary_types", [](const Nplike& self) { return self.manifest().primary_types; })
       .def_prop_ro("secondary_types", [](const Nplike& self) { return self.manifest().secondary_types; })
       .def_prop_ro("_from_dlpack", [](const Nplike& self) { return self.manifest().from_dlpack; })
+      .def_prop_ro("_is_immutable", [](const Nplike& self) { return self.manifest().is_immutable; })
       .def("__repr__", [](const Nplike& self) { return "<Nplike " + self.name() + ">"; })
       .def("__hash__", [](const Nplike& self) { return std::hash<std::string>()(self.name()) >> 1U; })
       .def("__eq__", [](const Nplike& self, const Nplike& other) { return &self == &other; }, nb::is_operator());
@@ -177,11 +185,12 @@ void bind_context(nb::module_& module) {
             return self.nested(inner, log);
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
-      .def("for_callers", [](DispatchContext self, ArrayType type, const Names& devices) {
-        self.callers_type =
-            std::make_shared<detail::CallersType>(detail::CallersType{std::move(type), to_kinds(devices)});
-        return self;
-      });
+      .def("for_callers",
+           [](DispatchContext self, ArrayType type, const Names& devices, std::vector<std::size_t> inputs) {
+             self.callers_type = std::make_shared<detail::CallersType>(
+                 detail::CallersType{std::move(type), to_kinds(devices), std::move(inputs)});
+             return self;
+           });
   nb::class_<detail::DecisionLog>(module, "DecisionLog")
       .def(nb::init<>())
       .def("decisions", &detail::DecisionLog::decisions);
@@ -200,7 +209,8 @@ void bind_dispatch(nb::module_& module) {
            })
       .def_ro_static("abstract", &ArrayType::abstract);
   nb::class_<Ranking>(module, "Ranking")
-      .def(nb::init<std::string, const Names&, const std::vector<ArrayType>&, const DispatchContext&>())
+      .def(nb::init<std::string, const std::vector<ArrayType>&, const DispatchContext&>())
+      .def_prop_ro("allows_body", &Ranking::allows_body)
       .def("dispatch", &Ranking::dispatch);
 
   module.def("open_registry", open_registry);
@@ -219,14 +229,18 @@ void bind_dispatch(nb::module_& module) {
         return std::pair(&found.nplike, &found.index_nplike);
       },
       by_reference);
-  module.def("define_op",
-             [](const std::string& name, nb::handle body) { return detail::define_op(name, to_implementation(body)); });
+  module.def("define_op", [](const std::string& name, nb::handle version, Names types) {
+    Implementation body = to_implementation(version);
+    body.primary_types = std::move(types);
+    return registry().define(name, std::move(body));
+  });
   module.def("implement", [](const std::string& op, std::string_view backend, nb::handle version) {
     registry().implement(op, backend, to_implementation(version));
   });
   module.def("record_call", [](const std::string& op, const std::vector<TypeTracer>& operands, std::string parameters,
-                               const std::vector<Type>& results) {
-    return detail::record_call(op, {operands.begin(), operands.end()}, std::move(parameters), results);
+                               const std::vector<Type>& results, std::vector<std::int64_t> ignored) {
+    return detail::record_call(op, {operands.begin(), operands.end()}, std::move(parameters), results,
+                               std::move(ignored));
   });
 }
 

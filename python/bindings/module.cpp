@@ -3,6 +3,7 @@
 #include <array>
 
 #include "bindings.h"
+#include "tracefuse/custom_op.h"
 #include "tracefuse/program.h"
 #include "tracefuse/runtime/execution.h"
 #include "tracefuse/runtime/preferences.h"
@@ -95,6 +96,7 @@ void bind_programs(nb::module_& module) {
                      }
                      return names;
                    })
+      .def("with_callees", detail::with_callees)
       .def("needed_columns", &Graph::needed_columns)
       .def("text", &Graph::str);
 

@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import contextvars
+import functools
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, Self
 
 from tracefuse import _core, _registry
+from tracefuse._tracer import ACTIVE
 
 
 class Scope(NamedTuple):
     context: _core.DispatchContext
     # Equal for scopes that give the same order.
     key: Hashable = None
-    outer: Scope | None = None
+    entered: tuple[BackendScope, ...] = ()
+
+    def inside(self, inner: BackendScope) -> Scope:
+        context = self.context.nested(*inner._preferences, inner._log)
+        return Scope(context, (inner._preferences, self.key), (*self.entered, inner))
 
 
 OUTERMOST = Scope(_core.DispatchContext.of_environment())
 CURRENT = contextvars.ContextVar("backend_scope", default=OUTERMOST)
+
+
+def _run_what_is_traced() -> None:
+    """A program runs under one order, so a scope can only begin or end between two programs."""
+    if (recording := ACTIVE.get()) is not None:
+        recording.flush_for("BackendScope")
 
 
 class BackendScope:
@@ -45,12 +57,19 @@ class BackendScope:
 
     def __enter__(self) -> Self:
         _registry.discover()
-        outer = CURRENT.get()
-        CURRENT.set(Scope(outer.context.nested(*self._preferences, self._log), (self._preferences, outer.key), outer))
+        _run_what_is_traced()
+        CURRENT.set(CURRENT.get().inside(self))
         return self
 
     def __exit__(self, *error: object) -> None:
-        CURRENT.set(CURRENT.get().outer or OUTERMOST)
+        try:
+            _run_what_is_traced()
+        finally:
+            # A generator may leave its scope while a later one is open.
+            others = list(reversed(CURRENT.get().entered))
+            if self in others:
+                others.remove(self)
+            CURRENT.set(functools.reduce(Scope.inside, reversed(others), OUTERMOST))
 
     @property
     def decisions(self) -> list[_core.Decision]:

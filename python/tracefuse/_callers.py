@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tracefuse import _core, _registry
 from tracefuse._device_array import DeviceArray
+from tracefuse._versions import AS_CALLERS
 
 # By the id of each view of another library's array: the view, and that array.
 Originals: TypeAlias = dict[int, tuple[Any, Any]]
 
 
 class _Kind(NamedTuple):
-    array_class: type
     nplike: _core.Nplike
     described: _core.ArrayType
 
@@ -37,7 +38,7 @@ def _prevailing(classes: tuple[type, ...], state: Hashable) -> _Kind | None:
     if nplike.name == "dlpack" and len(set(map(_package_of, own))) > 1:
         names = " and ".join(map(_registry.name_of, own))
         raise ValueError(f"the arrays are {names}, so the results have no one kind; convert them to one kind")
-    return _Kind(own[0], nplike, _registry.describe(own[0]))
+    return _Kind(nplike, _registry.describe(own[0]))
 
 
 def _side(array: Any) -> str:
@@ -54,11 +55,13 @@ def _find_maker(nplike: _core.Nplike, example: Any) -> Callable[[Any], Any] | No
 
 
 class Callers:
-    """The other libraries' arrays among the arguments of one call."""
+    """The other libraries' arrays that one call is given, or captures."""
 
-    __slots__ = ("_examples", "_kind", "_make", "_originals")
+    __slots__ = ("_derived", "_examples", "_kind", "_make", "_originals")
 
-    def __init__(self, originals: Originals) -> None:
+    def __init__(self, originals: Originals, derived: Container[int] = ()) -> None:
+        """`derived` has the ids of arrays that earlier programs of this call computed from them."""
+        self._derived = derived
         self._originals = originals
         classes: Any = tuple(dict.fromkeys(type(original) for _, original in originals.values()))
         self._kind = _prevailing(classes, _registry.state())
@@ -70,16 +73,27 @@ class Callers:
         }
         self._make = self._kind and _find_maker(self._kind.nplike, next(iter(self._examples.values())))
 
-    def within(self, context: _core.DispatchContext) -> _core.DispatchContext:
-        """Lets the back ends of their kind match the nodes of a program."""
-        if self._kind is None or self._make is None:
-            return context
-        return context.for_callers(self._kind.described, sorted(self._examples))
+    def is_theirs(self, view: Any) -> bool:
+        """Whether it stands for an array of the prevailing kind."""
+        return self._kind is not None and (id(view) in self._derived or self._owner(view) == self._kind.nplike)
 
     def is_immutable(self, view: Any) -> bool:
-        """JAX does not say so through DLPack."""
-        nplike = _registry.owner(type(self.original(view)))
-        return nplike is not None and nplike.name == "jax"
+        return (nplike := self._owner(view)) is not None and nplike._is_immutable
+
+    def _owner(self, view: Any) -> _core.Nplike | None:
+        return _registry.owner(type(self.original(view)))
+
+    @contextlib.contextmanager
+    def dispatching(self, context: _core.DispatchContext, inputs: Sequence[Any]) -> Iterator[_core.DispatchContext]:
+        """For one call of a program: lets the back ends of their kind match its nodes."""
+        if self._kind is not None and self._make is not None:
+            positions = [position for position, each in enumerate(inputs) if self.is_theirs(each)]
+            context = context.for_callers(self._kind.described, sorted(self._examples), positions)
+        token = AS_CALLERS.set(self.convert)
+        try:
+            yield context
+        finally:
+            AS_CALLERS.reset(token)
 
     def original(self, view: Any) -> Any:
         return self._originals.get(id(view), (view, view))[1]
@@ -96,7 +110,21 @@ class Callers:
             return self._make(array)
         # Few libraries take a read-only array, or one with strides of any sign.
         made = self._make(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "W"]))
+        _refuse_wrapping(array, made)
         device = getattr(self._examples["host"], "device", None)
-        return (
-            made.to_device(device) if getattr(made, "device", device) != device and hasattr(made, "to_device") else made
+        is_elsewhere = getattr(made, "device", device) != device and hasattr(made, "to_device")
+        return made.to_device(device) if is_elsewhere else made
+
+
+def _refuse_wrapping(array: Any, made: Any) -> None:
+    """JAX narrows 64 bits to 32, unless it is told not to."""
+    dtype = getattr(made, "dtype", None)
+    if (
+        array.dtype.kind in "iu"
+        and isinstance(dtype, np.dtype)
+        and dtype != array.dtype
+        and (array.astype(dtype) != array).any()
+    ):
+        raise OverflowError(
+            f"a result of {array.dtype} does not fit the {dtype} that {_package_of(type(made))} makes of it"
         )

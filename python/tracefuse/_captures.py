@@ -52,7 +52,7 @@ class Captures:
     """Follows the names that a function and its helpers use, into containers, arrays, objects and modules."""
 
     def __init__(self, recording: Recording, *roots: object) -> None:
-        self._checks: list[Callable[[], bool]] = []
+        self._checks = list(recording.conditions)
         self._pending: list[object] = []
         self._seen: dict[tuple[int, bool], object] = {}
         # Any name in the code may be an attribute of any object that it reaches.
@@ -131,7 +131,8 @@ class Captures:
             if not is_input or id(value) in recording.frozen:
                 contents = value.tobytes()
                 self._checks.append(lambda: value.tobytes() == contents)
-        elif (view := recording.shadows.views.get(id(value))) is not None:
+        elif id(value) in recording.shadows.foreign:
+            view = recording.shadows.foreign[id(value)][0]
             # Another library may give its array other memory.
             self._checks.append(lambda: views_the_same(value, view))
             self._pending.append(view)

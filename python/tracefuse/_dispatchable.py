@@ -2,32 +2,51 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import inspect
+import itertools
+import os
+import pickle
+import pkgutil
 import sys
+import traceback
 import types
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from tracefuse import _core, _parameters, _registry
+from tracefuse import _core, _registry
 from tracefuse._backend_scope import CURRENT, OUTERMOST
-from tracefuse._errors import UnsupportedError, WillNotHandle, located, unsupported
-from tracefuse._foreign import adopt
+from tracefuse._errors import UnsupportedError, WillNotHandle, located
 from tracefuse._jit import Jitted
-from tracefuse._program import IMPORTABLE_OPS
-from tracefuse._recording import map_items
-from tracefuse._tracer import ACTIVE, Step, TypeTracer, active, to_handle, wrap
+from tracefuse._op_calls import record
+from tracefuse._program import OPS
+from tracefuse._tracer import ACTIVE, Step, refusing
 from tracefuse._versions import Version, answer_of, leaves_of
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_ANY_TYPE = "@builtins:object"
+_NO_EFFECTS = "a custom op can only return its results"
 _NO_ARRAYS = (bool, int, float, complex, str, bytes, types.NoneType, np.generic)
 _Picker = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+
+
+def _calling_modules() -> list[str]:
+    return list(
+        dict.fromkeys(str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe()))
+    )
+
+
+def _is_statement(frame: types.FrameType) -> bool:
+    """Whether the call that a frame is in drops its result, and so can be made only for an effect."""
+    names = (dis.opname[each] for each in frame.f_code.co_code[frame.f_lasti :: 2])
+    # Python 3.11 may make the call from the PRECALL before it.
+    _, following = itertools.islice((name for name in names if name not in ("PRECALL", "CACHE")), 2)
+    return following == "POP_TOP"
 
 
 def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
@@ -75,20 +94,24 @@ class Dispatchable(Generic[_Parameters, _Result]):
         body = Version(function)
         if type_rule is not None and not callable(type_rule):
             raise TypeError(f"a type rule is a function of the op's arguments, not a {type(type_rule).__name__}")
-        if name is None and not hasattr(function, "__qualname__"):
+        if name is None and not hasattr(function, "__name__"):
             raise TypeError(f"a {type(function).__name__} has no name of its own; give the op one with name=")
         functools.update_wrapper(self, function, updated=())
-        self.name = name or _registry.name_of(function)
+        self.name = name or (
+            _registry.name_of(function) if hasattr(function, "__qualname__") else f"ufunc:{function.__name__}"
+        )
         """What a manifest offers it by."""
         self._function = function
         self._signature = _signature_of(function)
         self._pickers = [_picker(function, each) for each in parameters]
-        self._body_types = [_ANY_TYPE] if types is None else _registry.as_strings(types)
+        self._body_types = [] if types is None else _registry.as_strings(types)
         self._type_rule = type_rule
-        self._op = _core.define_op(self.name, body)
+        self._op = _core.define_op(self.name, body, self._body_types)
         self._rankings: dict[Hashable, _core.Ranking] = {}
         self._pinned: dict[str, Jitted[..., Any]] = {}
-        IMPORTABLE_OPS[self._op] = self._if_importable
+        self._defining_modules = _calling_modules()
+        self._token = os.urandom(16)
+        OPS[self._op] = self
 
     def implement(self, backend: str) -> Callable[[_Function], _Function]:
         """A decorator that makes a function the version of one back end, such as "cuda" or "torch"."""
@@ -106,45 +129,58 @@ class Dispatchable(Generic[_Parameters, _Result]):
         result: _Result
         if (recording := ACTIVE.get()) is None:
             result = self._dispatch(*args, **kwargs)
-        elif self._type_rule is None:
+        elif self._type_rule is not None:
+            traced = (
+                refusing(f"{self.name} as a statement", _NO_EFFECTS)
+                if _is_statement(sys._getframe(1))
+                else self._record
+            )
+            result = recording.run(Step(traced, self._dispatch, args, kwargs))
+        elif self._ranking(()).allows_body:
+            recording.conditions.append(lambda: self._ranking(()).allows_body)
             result = recording.shadows.of_library(self._function)(*args, **kwargs)
         else:
-            result = recording.run(Step(self._record, self._dispatch, args, kwargs))
+            refuse = refusing(f"{self.name} on any back end but cpu, which is ruled out here,", "give it a type rule")
+            result = recording.run(Step(refuse, self._dispatch, args, kwargs))
         return result
 
     def __get__(self, instance: object, owner: object = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __reduce__(self) -> str:
-        return getattr(self, "__qualname__", self.name)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By the global that holds it, which need not have the name or the module of its function."""
+        for module in self._defining_modules:
+            for name, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+                if value is self:
+                    return pkgutil.resolve_name, (f"{module}:{name}",)
+        return _find_local, (self._op, self._token)
 
     def __repr__(self) -> str:
         return f"<Dispatchable {self.name}>"
 
-    def _if_importable(self) -> object:
-        module = sys.modules.get(self.__module__)
-        return self if getattr(module, getattr(self, "__qualname__", ""), None) is self else None
-
-    def _dispatch(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _ranking(self, classes: tuple[type, ...]) -> _core.Ranking:
         scope = CURRENT.get()
-        values = [pick(args, kwargs) for pick in self._pickers] if self._pickers else (*args, *kwargs.values())
-        classes = tuple(dict.fromkeys(_classes_in(values)))
         key = classes, scope.key, _registry.state()
         if (ranking := self._rankings.get(key)) is None:
             if len(self._rankings) >= _registry.MOST_CACHED_TYPES:
                 self._rankings.clear()
-            ranking = self._rankings[key] = _core.Ranking(
-                self._op, self._body_types, self._describe(classes), scope.context
-            )
+            ranking = self._rankings[key] = _core.Ranking(self._op, self._describe(classes), scope.context)
+        return ranking
+
+    def _dispatched(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        return [pick(args, kwargs) for pick in self._pickers] if self._pickers else (*args, *kwargs.values())
+
+    def _dispatch(self, /, *args: Any, **kwargs: Any) -> Any:
         answer: Any = None
 
         def attempt(backend: str, version: Version | None) -> str | None:
             nonlocal answer
-            function = version.function if version is not None else functools.partial(self._run_native, backend)
+            function = version.call_eagerly if version is not None else functools.partial(self._run_native, backend)
             answer = answer_of(function, *args, **kwargs)
             return answer.reason if isinstance(answer, WillNotHandle) else None
 
-        ranking.dispatch(attempt, scope.context)
+        classes = tuple(dict.fromkeys(_classes_in(self._dispatched(args, kwargs))))
+        self._ranking(classes).dispatch(attempt, CURRENT.get().context)
         return answer
 
     def _describe(self, classes: Iterable[type]) -> list[_core.ArrayType]:
@@ -171,42 +207,24 @@ class Dispatchable(Generic[_Parameters, _Result]):
             CURRENT.reset(token)
 
     def _record(self, /, *args: Any, **kwargs: Any) -> Any:
-        recording = active()
-        operands: list[_core.Tracer] = []
-
-        def as_operand(value: Any) -> dict[str, int] | None:
-            value = adopt(value)
-            if not isinstance(value, TypeTracer | np.ndarray | np.generic):
-                return None
-            operands.append(to_handle(recording, value))
-            is_scalar = value._is_scalar if isinstance(value, TypeTracer) else isinstance(value, np.generic)
-            tag = "number" if operands[-1].kind == _core.Kind.python else "scalar" if is_scalar else "array"
-            return {tag: len(operands) - 1}
-
-        # The operands then have one order, however the call is written.
+        named = kwargs
         if self._signature is not None:
             try:
                 bound = self._signature.bind(*args, **kwargs)
             except TypeError as error:
                 raise TypeError(located(self.name, str(error))) from None
-            args, kwargs = bound.args, bound.kwargs
-        parameters = _parameters.encode(args, kwargs, as_operand)
-        if not operands:
-            raise unsupported(f"{self.name} with no array among its arguments")
-        templates = recording.shadows.of_library(self._type_rule)(*args, **kwargs)
-        result_types = [self._type_of(each) for each in leaves_of(templates)]
-        results = iter(_core.record_call(self._op, operands, parameters, result_types))
-        return map_items(templates, lambda each: each if each is None else wrap(recording, next(results)), copies=True)
+            # The operands then have one order, however the call is written.
+            args, kwargs, named = bound.args, bound.kwargs, bound.arguments | bound.kwargs
+        dispatched = list(leaves_of(list(self._dispatched(args, kwargs)))) if self._pickers else None
+        return record(self._op, self._type_rule, args, kwargs, named, dispatched)
 
-    def _type_of(self, template: Any) -> _core.Type:
-        if isinstance(template, _core.Type):
-            return template
-        if isinstance(template, TypeTracer):
-            return template.type
-        if isinstance(template, np.ndarray | np.generic):
-            return _core.Type(" * ".join([*map(str, template.shape), template.dtype.name]))
-        problem = f"the type rule gives a {type(template).__name__}; give an array like each result, such as np.empty's"
-        raise TypeError(located(self.name, problem))
+
+def _find_local(op: str, token: bytes) -> Dispatchable[..., Any]:
+    """Pickles name this. Only the process that defined the op, and those forked from it, can have it."""
+    found: Dispatchable[..., Any] | None = OPS.get(op)
+    if found is None or found._token != token:
+        raise pickle.UnpicklingError(f"{op} was defined in another process; make it a global of a module")
+    return found
 
 
 def dispatchable(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import sys
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,13 @@ def adopt(value: Any) -> Any:
     except KeyError:  # a dict whose items are its attributes
         return value
     return value if interface is None else _from_interface(interface, value)
+
+
+def note_write(array: Any) -> None:
+    """PyTorch must know, so that it refuses a gradient which needs the old numbers."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        torch.autograd.graph.increment_version(array)
 
 
 def views_the_same(value: Any, view: Any) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
 from tracefuse import _nesting, _overlap
 from tracefuse._arguments import Arguments, signature_of
-from tracefuse._callers import Callers
+from tracefuse._callers import Callers, Originals
 from tracefuse._captures import Captures
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import warn
@@ -56,16 +56,16 @@ class _Traced(NamedTuple):
     captures: Captures
     arrays: list[Any]
     signatures: list[Hashable]
+    originals: Originals
 
 
 class _Call(Arguments):
-    __slots__ = ("callers", "given", "keywords", "views")
+    __slots__ = ("given", "keywords", "views")
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         values = (*args, *kwargs.values()) if kwargs else args
         Arguments.__init__(self, values)
         self.given = values, self.leaves
-        self.callers = Callers(self.originals) if self.originals else None
         self.keywords = tuple(kwargs)
         self.views: _overlap.Views = {}
 
@@ -173,7 +173,8 @@ class Jitted(Generic[_Parameters, _Result]):
     def _run(self, traced: _Traced, call: _Call, *, raises: bool) -> Any:
         self._explain = traced.program.explain
         leaves, signatures = call.leaves + traced.arrays, call.signatures + traced.signatures
-        return traced.program._run(leaves, signatures, raises=raises, given=call.given, callers=call.callers)
+        callers = Callers(call.originals | traced.originals) if call.originals or traced.originals else None
+        return traced.program._run(leaves, signatures, raises=raises, given=call.given, callers=callers)
 
     def _trace(self, call: _Call) -> _Traced:
         # On a GPU a constant is uploaded once, where an input would be uploaded for each call.
@@ -184,8 +185,13 @@ class Jitted(Generic[_Parameters, _Result]):
         ]
         captures = Captures(recording, self._traced_function, *call.statics, *classes, *graph._behaviors.found.values())
         arrays = recording.examples[recording.parameters :]
+        foreign = recording.shadows.foreign_originals()
         traced = _Traced(
-            Program(graph, *self._options, lazily=True), captures, arrays, [signature_of(each) for each in arrays]
+            Program(graph, *self._options, lazily=True),
+            captures,
+            arrays,
+            [signature_of(each) for each in arrays],
+            {id(each): foreign[id(each)] for each in arrays if id(each) in foreign},
         )
         key = call.key()
         if key not in self._traces and len(self._traces) >= _MOST_SIGNATURES:

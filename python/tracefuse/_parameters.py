@@ -19,7 +19,7 @@ def encode(args: Sequence[Any], kwargs: dict[str, Any], operand: OperandTag) -> 
 
     def item(value: Any) -> Any:
         kind = type(value)
-        if value is None or kind in (bool, int, float, str):
+        if value is None or kind in (bool, int, float, str, np.str_):
             return value
         if (tagged := operand(value)) is not None:
             return tagged
@@ -29,6 +29,8 @@ def encode(args: Sequence[Any], kwargs: dict[str, Any], operand: OperandTag) -> 
             return {"list": list(map(item, value))}
         if kind is dict:
             return {"dict": list(map(item, value.items()))}
+        if kind is slice:
+            return {"slice": item((value.start, value.stop, value.step))}
         if kind is complex:
             return {"complex": [value.real, value.imag]}
         if issubclass(kind, np.dtype) and value == np.dtype(value.str):
@@ -40,7 +42,11 @@ def encode(args: Sequence[Any], kwargs: dict[str, Any], operand: OperandTag) -> 
     return json.dumps({"args": list(map(item, args)), "kwargs": {key: item(each) for key, each in kwargs.items()}})
 
 
-def decode(text: str, operand: Callable[[str, int], Any]) -> tuple[list[Any], dict[str, Any]]:
+def decode(text: str, count: int, operand: Callable[[str, int], Any]) -> tuple[list[Any], dict[str, Any]]:
+    """With no text, as for a built-in op, the arguments are the `count` operands."""
+    if not text:
+        return [operand("array", position) for position in range(count)], {}
+
     def item(value: Any) -> Any:
         if type(value) is list:
             return tuple(map(item, value))
@@ -52,6 +58,8 @@ def decode(text: str, operand: Callable[[str, int], Any]) -> tuple[list[Any], di
                 return list(item(detail))
             case "dict":
                 return dict(item(detail))
+            case "slice":
+                return slice(*item(detail))
             case "complex":
                 return complex(*detail)
             case "dtype":

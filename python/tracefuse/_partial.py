@@ -15,12 +15,13 @@ from tracefuse import _core, _nesting
 from tracefuse._arguments import behaviors_of, from_core, signature_of, to_core
 from tracefuse._awkward_layouts import Handles
 from tracefuse._behaviors import Behaviors
-from tracefuse._callers import Callers
+from tracefuse._callers import Callers, Originals
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
+from tracefuse._items import map_items
 from tracefuse._program import Graph, Options, Program, apply_field_edits
-from tracefuse._recording import Recording, is_holdable, map_items
+from tracefuse._recording import Recording, is_holdable
 from tracefuse._tracer import ACTIVE, Step, TypeTracer, tracers_in, wrap
 
 # The oldest go first. Their kernels stay in the kernel cache.
@@ -74,7 +75,9 @@ class PartialRecording(Recording):
     def __init__(self, pieces: Pieces) -> None:
         super().__init__((), ())
         self.breaks = Breaks()
-        self.callers: Callers | None = None
+        # Other libraries' arrays among the arguments, and what the pieces have computed from any.
+        self.originals: Originals = {}
+        self._derived: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._pieces = pieces
         self._depth = 0
         self._behaviors_seen: list[Any] = []
@@ -153,9 +156,7 @@ class PartialRecording(Recording):
         results: Iterator[Any] = iter(())
         if handles or graph.written_inputs:
             record.program = self._pieces.program(Graph(graph, returns, self.behaviors))
-            # A custom op's body runs outside the trace.
-            options = {"raises": True, "callers": self.callers, "converts": False}
-            results = iter(self.eagerly(record.program._run, (examples, list(map(signature_of, examples))), options))
+            results = iter(self._run_piece(record.program, examples))
         for each in outputs:
             value = next(results)
             each._held = (
@@ -168,6 +169,19 @@ class PartialRecording(Recording):
         apply_field_edits([(array, path, None if value is None else next(results)) for array, path, value in edits])
         for each in live:
             each._detach()
+
+    def callers(self) -> Callers | None:
+        originals = self.originals | self.shadows.foreign_originals()
+        return Callers(originals, self._derived) if originals else None
+
+    def _run_piece(self, program: Program, inputs: list[Any]) -> list[Any]:
+        callers = self.callers()
+        # A custom op's body runs outside the trace.
+        options = {"raises": True, "callers": callers, "converts": False}
+        results: list[Any] = self.eagerly(program._run, (inputs, list(map(signature_of, inputs))), options)
+        if callers is not None and any(map(callers.is_theirs, inputs)):
+            self._derived.update({id(each): each for each in results if type(each) in (np.ndarray, DeviceArray)})
+        return results
 
     def concrete(self, tracer: TypeTracer) -> Any:
         """After a flush."""
@@ -284,6 +298,9 @@ class PartialRecording(Recording):
             if self._depth == 0
             else _core.guarded_value(tracer._handle, purpose)
         )
+
+    def flush_for(self, what: str) -> None:
+        self.run_eagerly(Step(tuple, tuple, (), {}), located(what, "ends a program"))
 
     def impure(self, what: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._depth == 0 and not tracers_in((args, kwargs)):

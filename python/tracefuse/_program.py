@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,10 @@ from tracefuse._behaviors import Behaviors
 from tracefuse._callers import Callers, Originals
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import GuardError, UnsupportedError
-from tracefuse._versions import AS_CALLERS
+from tracefuse._foreign import note_write
 
-# By the name that graphs call a custom op by: what gives the op if a pickle can name it, and otherwise None.
-IMPORTABLE_OPS: dict[str, Callable[[], object]] = {}
+# The custom ops that are defined in Python, by the names that graphs call them by.
+OPS: dict[str, Any] = {}
 
 
 class Options(NamedTuple):
@@ -59,7 +59,7 @@ class Graph:
         return f"<Graph ({inputs}) -> ({outputs})>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        ops = [op for name in self._handle.callees if name in IMPORTABLE_OPS and (op := IMPORTABLE_OPS[name]())]
+        ops = {name: OPS[name] for name in self._handle.callees if name in OPS}
         return (_parse_beside, (str(self), ops)) if ops else (parse, (str(self),))
 
     @functools.cached_property
@@ -152,20 +152,24 @@ class Program:
         The results are of the callers' kind if it `converts` them.
         """
         for position in self._written:
-            _require_writable(leaves[position], self._names[position], callers)
+            _prepare_write(leaves[position], self._names[position], callers)
         behaviors = self._graph._behaviors
         if behaviors.found and not behaviors.hold_for(behaviors_of(leaves)):
             if raises:
                 raise GuardError("a behaviour has changed since the program was traced; trace it again, or use jit")
             return NotImplemented
-        program, handles = self, Handles()
+        program, pieces, handles = self, leaves, Handles()
         try:
             arguments = self._arguments(leaves, signatures, handles)
         except IndirectError:
             program, pieces = self._adapt(leaves)
             arguments = program._arguments(pieces, [signature_of(each) for each in pieces], handles := Handles())
         self._last = program._handle
-        outputs = _call(program._handle, arguments, raises, callers)
+        if callers is None:
+            outputs = program._handle.call(arguments, raises, CURRENT.get().context)
+        else:
+            with callers.dispatching(CURRENT.get().context, pieces) as context:
+                outputs = program._handle.call(arguments, raises, context)
         if outputs is None:
             return NotImplemented
         for leaf in leaves:
@@ -228,17 +232,6 @@ class Program:
         return self._adapted[key], [each for group in groups for each in group]
 
 
-def _call(program: _core.Program, arguments: list[object], raises: bool, callers: Callers | None) -> list[Any] | None:
-    context = CURRENT.get().context
-    if callers is None:
-        return program.call(arguments, raises, context)
-    token = AS_CALLERS.set(callers.convert)
-    try:
-        return program.call(arguments, raises, callers.within(context))
-    finally:
-        AS_CALLERS.reset(token)
-
-
 def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:
     for array, path, value in edits:
         if value is None:
@@ -247,7 +240,7 @@ def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:
             array[path] = value
 
 
-def _require_writable(array: Any, name: str, callers: Callers | None) -> None:
+def _prepare_write(array: Any, name: str, callers: Callers | None) -> None:
     if callers is not None and callers.is_immutable(array):
         is_writable = False
     elif type(array) is DeviceArray:
@@ -256,6 +249,8 @@ def _require_writable(array: Any, name: str, callers: Callers | None) -> None:
         is_writable = isinstance(array, np.ndarray) and array.flags.writeable
     if not is_writable:
         raise ValueError(f"the function writes its argument {name}, which is read-only")
+    if callers is not None:
+        note_write(callers.original(array))
 
 
 def compile(graph: Graph, backend: str | None = None, fast_math: bool = False, allow_transfers: bool = True) -> Program:
@@ -270,9 +265,9 @@ def parse(text: str) -> Graph:
     return Graph(_core.parse(text))
 
 
-def _parse_beside(text: str, ops: list[object]) -> Graph:
-    """Pickles name this. Reading one imports the modules that define the graph's custom `ops`."""
-    return parse(text)
+def _parse_beside(text: str, ops: dict[str, Any]) -> Graph:
+    """Pickles name this. Reading one imports the graph's custom `ops`, whose names may have other numbers here."""
+    return Graph(_core.parse(text).with_callees({name: op._op for name, op in ops.items()}))
 
 
 def stats() -> dict[str, int]:

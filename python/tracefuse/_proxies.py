@@ -272,7 +272,7 @@ def _foreign_stand_in(value: Any, shadows: Shadows) -> Any:
         return None
     if view is value or (shadows.recording.is_closed and type(view) is DeviceArray):
         return None
-    shadows.views[id(value)] = view
+    shadows.foreign[id(value)] = view, value
     return shadows.of(view)
 
 

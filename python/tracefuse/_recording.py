@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
+from tracefuse._items import map_items
 from tracefuse._shadows import Shadows
 from tracefuse._tracer import ACTIVE, Step, TypeTracer, tracers_in, wrap
 
@@ -31,22 +32,6 @@ def is_holdable(value: Any) -> bool:
     if kind is np.ndarray or kind is np.memmap:
         return value.dtype in DTYPE_NAMES
     return kind is DeviceArray or (not isinstance(value, TypeTracer) and is_awkward(value))
-
-
-def map_items(value: Any, change: Any, *, copies: bool = False) -> Any:
-    """Through tuples, lists, dicts and slices. Unless it `copies`, they are kept where nothing in them changes."""
-    kind: Any = type(value)
-    if kind is slice:
-        return slice(*map_items((value.start, value.stop, value.step), change))
-    if not (kind is dict or kind is list or issubclass(kind, tuple)):
-        return change(value)
-    before = list(value.values() if kind is dict else value)
-    items = [map_items(item, change, copies=copies) for item in before]
-    if not copies and all(new is old for new, old in zip(items, before, strict=True)):
-        return value
-    if kind is dict:
-        return dict(zip(value, items, strict=True))
-    return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
 class Recording:
@@ -73,6 +58,8 @@ class Recording:
         self.open_bodies = 0
         # The captured arrays whose contents the trace depends on.
         self.frozen: dict[int, Any] = {}
+        # What else must stay true for the trace to hold.
+        self.conditions: list[Callable[[], bool]] = []
         self._captured: dict[int, TypeTracer] = {}
 
     def made(self, tracer: TypeTracer) -> None:
@@ -239,6 +226,10 @@ class Recording:
             return _core.guarded_value(tracer._handle, purpose)
         value = self.concrete(tracer)
         return value.item() if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 else value
+
+    def flush_for(self, what: str) -> None:
+        """For what must happen between two programs."""
+        raise unsupported(f"{what} inside a traced function", f"put it around the call{_TO_PARTIAL}")
 
     def impure(self, what: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A call whose result would be the same on every later call of the program."""

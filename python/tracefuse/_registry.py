@@ -5,7 +5,6 @@ from __future__ import annotations
 import abc
 import importlib.util
 import os
-import pkgutil
 import sys
 import threading
 import warnings
@@ -56,12 +55,19 @@ def discover() -> None:
 def _add_entry_points() -> list[str]:
     import importlib.metadata  # too slow for `import tracefuse`
 
-    found = []
-    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda each: each.name):
+    found, entries = [], set()
+    for package in importlib.metadata.distributions():
+        # Only a file that names our group is parsed, so that another package's broken one is no concern of ours.
         try:
-            found += _core.add_manifests([str(_manifest_of(entry.value))])
-        except (ImportError, ValueError) as error:
-            found.append(f"the back end of the entry point {entry.name} is skipped: {error}")
+            if ENTRY_POINT_GROUP in (package.read_text("entry_points.txt") or ""):
+                entries |= {(each.name, each.value) for each in package.entry_points.select(group=ENTRY_POINT_GROUP)}
+        except (OSError, TypeError, ValueError) as error:
+            found.append(f"the entry points of {package.name} are skipped: {error}")
+    for name, value in sorted(entries):
+        try:
+            found += _core.add_manifests([str(_manifest_of(value))])
+        except (ImportError, TypeError, ValueError) as error:
+            found.append(f"the back end of the entry point {name} is skipped: {error}")
     return found
 
 
@@ -148,7 +154,10 @@ def nplikes() -> list[_core.Nplike]:
 def maker_of(nplike: _core.Nplike) -> Callable[[Any], Any] | None:
     """What makes one of its arrays from a DLPack array, if it says."""
     if nplike.name not in _makers and nplike._from_dlpack:
-        _makers[nplike.name] = pkgutil.resolve_name(nplike._from_dlpack)
+        maker = _versions.load(nplike._from_dlpack)
+        if isinstance(maker, str):
+            raise ValueError(f"the from_dlpack of the back end {nplike.name} cannot be loaded: {maker}")
+        _makers[nplike.name] = maker.function
     return _makers.get(nplike.name)
 
 
@@ -173,11 +182,12 @@ def register_nplike(
     devices: Iterable[str] | str = "host",
     index_nplike: str = "",
     from_dlpack: Callable[[Any], Any] | str = "",
+    immutable: bool = False,
     offers: Mapping[Any, Callable[..., Any] | str] | None = None,
 ) -> _core.Nplike:
     """Adds a back end, by the keys of a manifest or by the path of one. Later calls of any program may use it.
 
-    A class may stand for its type string, a function for its `module:qualname`, and a custom op for its name.
+    A class may stand for its type string, a function for its `module:qualname`, and a custom op for itself.
     """
     discover()
     if not isinstance(name, str) or name.endswith(".toml"):
@@ -185,10 +195,16 @@ def register_nplike(
             return _core.add_manifest(os.fspath(name))
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-    versions = {
-        getattr(op, "name", op): version if isinstance(version, str) else _versions.Version(version)
-        for op, version in (offers or {}).items()
-    }
+    by_name: dict[str, object] = {}
+    of_one_op: dict[str, object] = {}
+    for op, given in (offers or {}).items():
+        version = given if isinstance(given, str) else _versions.Version(given)
+        if hasattr(op, "_op") and not isinstance(version, str):
+            of_one_op[op._op] = version
+        elif isinstance(key := getattr(op, "name", op), str):
+            by_name[key] = version
+        else:
+            raise TypeError(f"{op!r} cannot be offered; give an op's name, a custom op or a dispatchable function")
     nplike = _core.add_nplike(
         name,
         *map(as_strings, (primary_types, secondary_types, before, after)),
@@ -196,8 +212,11 @@ def register_nplike(
         as_strings(devices),
         index_nplike,
         from_dlpack if isinstance(from_dlpack, str) else "",
-        versions,
+        bool(immutable),
+        by_name,
     )
+    for op, implemented in of_one_op.items():
+        _core.implement(op, name, implemented)
     if callable(from_dlpack):
         _makers[name] = from_dlpack
     return nplike

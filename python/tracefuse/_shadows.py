@@ -75,8 +75,8 @@ class Shadows:
         self.arguments: dict[int, int] = {}
         self.shared_arguments: set[int] = set()
         self.attributes_read: set[str] = set()
-        # By the id of another library's array that is captured: our view of it.
-        self.views: dict[int, Any] = {}
+        # By the id of another library's array that is captured: our view of it, and the array.
+        self.foreign: dict[int, tuple[Any, Any]] = {}
         # What has no copy, by id, with its contents if it is an array.
         self._passed: dict[int, tuple[Any, Any]] = {}
 
@@ -100,6 +100,10 @@ class Shadows:
 
     def copies(self) -> Iterator[tuple[Any, Any]]:
         return ((real, shadow) for real, shadow in self._made.values() if real is not shadow)
+
+    def foreign_originals(self) -> dict[int, tuple[Any, Any]]:
+        """`foreign`, by the id of the view."""
+        return {id(pair[0]): pair for pair in self.foreign.values()}
 
     def globals_read(self) -> Iterator[tuple[dict[str, Any], str]]:
         return ((each._real, name) for each in self._globals.values() for name in each.as_read if name[:2] != "__")

@@ -13,7 +13,6 @@ import numpy as np
 from tracefuse import _core, _edits, _nesting, _numpy, _overlap, _scalar_tracer  # noqa: F401
 from tracefuse._arguments import Arguments
 from tracefuse._awkward_tracer import AwkwardTracer
-from tracefuse._callers import Callers
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, warn
@@ -183,7 +182,7 @@ def run_partially(
     function: Callable[..., Any], values: tuple[Any, ...], keywords: list[str], recording: PartialRecording
 ) -> Any:
     arguments = Arguments(values)
-    callers = recording.callers = Callers(arguments.originals) if arguments.originals else None
+    recording.originals = arguments.originals
     run = _Run(
         recording,
         arguments,
@@ -192,6 +191,7 @@ def run_partially(
 
     def settled(value: Any) -> Any:
         leaves: list[Any] = []
+        callers = recording.callers()
 
         def classify(leaf: Any) -> _nesting.Tree:
             leaf = recording.result(leaf) if isinstance(leaf, TypeTracer) else leaf

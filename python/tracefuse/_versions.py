@@ -13,6 +13,7 @@ from tracefuse import _core, _parameters
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import WillNotHandle
 from tracefuse._foreign import adopt
+from tracefuse._items import map_items
 
 # While a program runs on another library's arrays: what makes one of those from one of ours.
 AS_CALLERS: contextvars.ContextVar[Callable[[Any], Any]] = contextvars.ContextVar("as_callers")
@@ -54,33 +55,38 @@ class Version:
         self.function = function
         self.can_decline_early = hasattr(function, "accepts")
 
-    def accepts(self, operands: list[tuple[list[int], str]]) -> str | None:
-        types = [
-            OperandType(tuple(None if size < 0 else size for size in shape), np.dtype(dtype))
-            for shape, dtype in operands
-        ]
-        answer = answer_of(self.function.accepts, *types)  # type: ignore[attr-defined]
+    def accepts(self, operands: list[tuple[list[int], str]], parameters: str) -> str | None:
+        def operand(tag: str, position: int) -> OperandType:
+            shape, dtype = operands[position]
+            return OperandType(tuple(None if size < 0 else size for size in shape), np.dtype(dtype))
+
+        return self._ask(*_parameters.decode(parameters, len(operands), operand))
+
+    def call_eagerly(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self.can_decline_early and (reason := self._ask(*map_items((args, kwargs), _described))) is not None:
+            return WillNotHandle(reason)
+        return self.function(*args, **kwargs)
+
+    def _ask(self, args: Any, kwargs: dict[str, Any]) -> str | None:
+        answer = answer_of(self.function.accepts, *args, **kwargs)  # type: ignore[attr-defined]
         if answer is None or answer is True:
             return None
         return answer.reason if isinstance(answer, WillNotHandle) else f"its `accepts` gives {answer!r}"
 
-    def run(self, operands: list[Any], parameters: str, takes_callers_type: bool, place: str) -> list[Any] | str:
+    def run(self, operands: list[Any], parameters: str, is_callers: list[bool], place: str) -> list[Any] | str:
         def operand(tag: str, position: int) -> Any:
             value = operands[position]
             if tag != "array":
                 value = _core.move_array(value, _core.Device("host"))[()]
                 return value.item() if tag == "number" else value
             value = value if type(value) is np.ndarray else DeviceArray(value)
-            if takes_callers_type:
+            if is_callers[position]:
                 return AS_CALLERS.get()(value)
             if type(value) is np.ndarray:
                 value.flags.writeable = False
             return value
 
-        if parameters:
-            args, kwargs = _parameters.decode(parameters, operand)
-        else:
-            args, kwargs = [operand("array", position) for position in range(len(operands))], {}
+        args, kwargs = _parameters.decode(parameters, len(operands), operand)
         try:
             answer = answer_of(self.function, *args, **kwargs)
         except Exception as error:
@@ -89,6 +95,11 @@ class Version:
         if isinstance(answer, WillNotHandle):
             return answer.reason
         return [_to_core(each, place) for each in leaves_of(answer)]
+
+
+def _described(value: Any) -> Any:
+    view = adopt(value)
+    return OperandType(view.shape, view.dtype) if isinstance(view, np.ndarray | DeviceArray) else value
 
 
 def _to_core(result: Any, place: str) -> Any:
@@ -107,5 +118,5 @@ def load(target: str) -> Version | str:
     """Imports `module:qualname`. Whatever goes wrong in a plug-in is its own fault, and is given as text."""
     try:
         return Version(pkgutil.resolve_name(target))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return f"{target}: {type(error).__name__}: {error}"

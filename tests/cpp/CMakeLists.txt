@@ -33,7 +33,7 @@ catch_discover_tests(tracefuse_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED
 
 # Only the registry is built a second time for ThreadSanitizer. The preset thread-sanitizer builds everything so.
 set(registry_sources ir/src/errors.cpp ir/src/op.cpp ir/src/scalar.cpp)
-foreach(name array_type asking nplike preferences ranking registry)
+foreach(name array_type asking nplike preferences ranking registry versions)
   list(APPEND registry_sources runtime/src/dispatch/${name}.cpp)
 endforeach()
 list(TRANSFORM registry_sources PREPEND "${PROJECT_SOURCE_DIR}/")

@@ -45,15 +45,14 @@ int main() {
   const std::string own = ArrayType::of(typeid(Own)).name;
   Registry registry;
   std::atomic<int> warnings = 0;
-  registry.set_hooks({.load_python =
-                          [](const Manifest& /*manifest*/, const std::string& target) {
-                            if (target == "broken:op") throw ValueError("it is broken");
-                            return accepting();
-                          },
-                      .warn = [&](const std::string& /*message*/) { ++warnings; }});
+  registry.set_hooks({.warn = [&](const std::string& /*message*/) { ++warnings; }});
+  registry.versions().set_python_loader([](const Manifest& /*manifest*/, const std::string& target) {
+    if (target == "broken:op") throw ValueError("it is broken");
+    return accepting();
+  });
   registry.add(std::make_shared<Nplike>(Manifest{.name = "first", .primary_types = {"~" + own}},
                                         Implementations{{"op", accepting()}}));
-  const std::string op = registry.define("op");
+  const std::string op = registry.define("op", {});
 
   const auto log = std::make_shared<DecisionLog>();
   std::atomic<bool> is_done = false;
@@ -75,7 +74,7 @@ int main() {
                                                    .primary_types = {own},
                                                    .before = {"late" + std::to_string(number - 1)},
                                                    .offers = {{"op", number % 2 == 1 ? "broken:op" : "working:op"}}}));
-    registry.implement(registry.define("other"), name, accepting());
+    registry.implement(registry.define("other", {}), name, accepting());
     // One of these calls began after the registration.
     const int wanted = calls.load(std::memory_order_relaxed) + readers + 1;
     while (calls.load(std::memory_order_relaxed) < wanted) std::this_thread::yield();

@@ -106,7 +106,16 @@ def test_operands_of_every_origin(check):
 
 def test_the_body_gets_what_it_would_eagerly():
     op, calls = spying()
-    constants = (None, 'a"b\n', (1, [2.5, float("inf")]), {"k": True, 2: 1j}, np.dtype("f4"), np.int8, float)
+    constants = (
+        None,
+        'a"b\n',
+        (1, [2.5, float("inf")]),
+        {"k": True, 2: 1j},
+        np.dtype("f4"),
+        np.int8,
+        float,
+        slice(1, None),
+    )
     jit(lambda x, n, scale: op(x, n + 1, x.max(), *constants, scale=scale, pair=(x, x[0])))(IMAGE, 2, 0.5)
     ((args, kwargs),) = calls
     assert_same(args[:3], (IMAGE, 3, IMAGE.max()))
@@ -159,7 +168,121 @@ def test_equal_calls_are_merged_and_unused_ones_dropped():
 
 def test_two_ops_of_one_name_stay_apart():
     ops = [custom_op(like_first)(lambda x, factor=factor: x * factor) for factor in (2, 3)]
-    assert_same(jit(lambda x: ops[0](x) - ops[1](x))(IMAGE), IMAGE * 2 - IMAGE * 3)
+    both = jit(lambda x: ops[0](x) - ops[1](x))
+    assert_same(both(IMAGE), IMAGE * 2 - IMAGE * 3)
+    with BackendScope(offering({ops[0]: np.negative})):
+        assert_same(both(IMAGE), -IMAGE - IMAGE * 3)
+
+
+def test_a_pickle_finds_its_op_whatever_was_defined_before(tmp_path):
+    (tmp_path / "factory.py").write_text(
+        "import tracefuse\nmake = lambda k: tracefuse.custom_op(lambda x: x)(lambda x: x * k)\n"
+    )
+    (tmp_path / "threes.py").write_text("import factory\ntriple = factory.make(3)\n")
+    imports = "import pickle, numpy, tracefuse, factory\n"
+    write = "import threes\nprint(pickle.dumps(tracefuse.compile(tracefuse.trace(threes.triple, 'n * int64'))))"
+    pickled = run_python(imports + write, PYTHONPATH=str(tmp_path))
+    read = f"factory.make(2)\nprint(pickle.loads({pickled})(numpy.arange(3)))"
+    assert run_python(imports + read, PYTHONPATH=str(tmp_path)) == "[0 3 6]\n"
+    local = run_python(imports + write.replace("threes.triple", "factory.make(5)"), PYTHONPATH=str(tmp_path))
+    read = f"factory.make(2), factory.make(2), pickle.loads({local})"
+    assert "was defined in another process" in run_python(imports + read, PYTHONPATH=str(tmp_path))
+    for op in median_filter, spying()[0]:
+        assert pickle.loads(pickle.dumps(op)) is op
+
+
+def test_a_write_by_an_op_is_refused_or_run_as_a_break():
+    def double(x):
+        x *= 2
+        return x
+
+    in_place = custom_op(like_first)(double)
+
+    def by_parameter(x, y):
+        return median_filter(x, 3, None, y) + 1
+
+    def as_statement(x, y):
+        in_place(y)
+        return y + 1
+
+    for function, message in (by_parameter, "with an array as output="), (as_statement, "as a statement"):
+        with pytest.raises(tracefuse.UnsupportedError, match=message):
+            jit(function)(IMAGE, IMAGE.copy())
+        ours, eagers = IMAGE.copy(), IMAGE.copy()
+        assert_same((jit(function, partial=True)(IMAGE, ours), ours), (function(IMAGE, eagers), eagers))
+
+
+def test_a_result_may_be_a_python_number(check):
+    label = custom_op(lambda mask: (np.empty(mask.shape, np.int32), 0))(ndimage.label)
+
+    def function(x):
+        labels, count = label(x > 0.6)
+        return labels * count, count
+
+    check(function, IMAGE)
+
+
+def test_a_scope_inside_a_function_is_refused_or_ends_a_piece():
+    op, _ = spying()
+    name = offering({op: np.negative})
+
+    def function(x):
+        before = op(x + 1)
+        with BackendScope(name):
+            inside = op(x + 2)
+        return before + inside * op(x + 3)
+
+    with pytest.raises(tracefuse.UnsupportedError, match="BackendScope inside a traced function"):
+        jit(function)(IMAGE)
+    assert_same(jit(function, partial=True)(IMAGE), function(IMAGE))
+
+
+def test_a_trace_goes_through_a_body_only_while_that_is_allowed():
+    plain = tracefuse.dispatchable("x")(lambda x: x + 1)
+    name = offering({plain: np.negative})
+    compiled = jit(lambda x: plain(x) * 2)
+    assert_same(compiled(IMAGE), (IMAGE + 1) * 2)
+    with BackendScope(name, fallback=False):
+        with pytest.raises(tracefuse.UnsupportedError, match="give it a type rule"):
+            compiled(IMAGE)
+        assert_same(jit(compiled.__wrapped__, partial=True)(IMAGE), -IMAGE * 2)
+
+
+class Own:
+    def __init__(self, array):
+        self.values = np.from_dlpack(array)
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_a_program_chooses_the_back_end_that_an_eager_call_does(partial):
+    seen = []
+
+    def noting(name):
+        return lambda x, y, z: seen.append((name, *(isinstance(each, Own) for each in (x, y)))) or x
+
+    op = tracefuse.dispatchable("x", "y", type_rule=like_first)(noting("body"))
+    name = f"ops{next(_numbers)}"
+    own = type(name, (Own,), {})
+    tracefuse.register_nplike(name, own, secondary_types=np.ndarray, from_dlpack=own, offers={op: noting("own")})
+    captured = own(IMAGE)
+    for function in (lambda x, y, z: op(x, y, z), lambda x, y, z: op(captured, y, z)):
+        for kinds in itertools.product([np.array, own], repeat=3):
+            args = [kind(IMAGE) for kind in kinds]
+            function(*args)
+            jit(function, partial=partial)(*args)
+            assert seen.pop() == seen.pop(), kinds
+
+    only_own = tracefuse.dispatchable("x", types=own, type_rule=like_first)(lambda x: own(-x.values))
+    for call in only_own, jit(only_own, partial=partial):
+        assert_same(call(own(IMAGE)).values, -IMAGE)
+        with pytest.raises(tracefuse.UnsupportedError, match="cpu skipped: it does not take numpy:ndarray"):
+            call(IMAGE)
 
 
 def test_in_loops_and_branches_it_runs_only_where_eager_runs_it():
@@ -201,7 +324,7 @@ def test_what_a_graph_cannot_hold_is_refused_or_run_as_a_break():
     op, _ = spying(lambda x, how=None: x if how is None else how(x))
     for function, argument, message in [
         (lambda x: op(x, abs) + 1, IMAGE, "builtin_function_or_method as an argument of a custom op"),
-        (lambda x: op(x) + 1, ak.Array([[1], []]), "dense arrays"),
+        (lambda x: op(x) + 1, ak.Array([[1], []]), r"give it ak.to_numpy\(ak.flatten"),
     ]:
         with pytest.raises(tracefuse.UnsupportedError, match=message):
             jit(function)(argument)
@@ -281,12 +404,19 @@ def test_a_version_declines_at_placement_or_on_each_call():
         assert_same(compiled(IMAGE[:2]), IMAGE[:2])
         assert f"when it last ran: {name} declined: too short; cpu chosen" in compiled.explain()
         assert_same(compiled(np.arange(5)), np.arange(5))
+        assert_same(op(np.arange(5)), np.arange(5))
         assert f"on cpu ({name} declined: no int64 of shape (None,))" in compiled.explain()
         with BackendScope(block="cpu"), pytest.raises(TypeError, match="too short; cpu skipped: it is blocked"):
             compiled(IMAGE[:2])
-    assert [each.outcomes[0].verdict for each in scope.decisions] == ["chosen", "declined", "declined", "declined"]
+    assert [each.outcomes[0].verdict for each in scope.decisions] == ["chosen", *["declined"] * 4]
     assert_same(compiled(IMAGE), IMAGE)
     assert_same(jit(lambda x: op(x), backend=name)(IMAGE), -IMAGE)
+
+
+def test_arithmetic_on_integers_is_not_offered():
+    x = np.arange(-4, 5)
+    with BackendScope(offering({"divide": np.divide})):
+        assert_same(jit(lambda x: (x // 3, x / 3))(x), (x // 3, x / 3))
 
 
 def test_a_built_in_op_can_be_offered():
@@ -309,6 +439,7 @@ def test_an_op_of_the_host_has_its_transfers_from_cuda_in_the_placed_graph(gpu):
     compiled = jit(function)
     assert_same(tracefuse.to_host(compiled(x)), function(IMAGE))
     assert "as nothing on cuda:0 takes it" in compiled.explain()
+    assert "add on cuda:0" in compiled.explain()
     assert compiled.explain().count("transfer %") == 2
     with pytest.raises(ValueError, match="transfers are not allowed"):
         jit(function, allow_transfers=False)(x)

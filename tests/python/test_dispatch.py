@@ -289,6 +289,22 @@ def test_scopes_nest(library):
     assert (len(outer.decisions), len(inner.decisions)) == (3, 2)
 
 
+def test_a_generator_may_leave_its_scope_inside_another(library):
+    own = new_class()
+    for letter in "abc":
+        library.add(letter, own)
+
+    def preferring():
+        with library.scope("c"):
+            yield
+
+    next(generator := preferring())
+    with library.scope(block="a"):
+        generator.close()
+        assert library(own()) == "b"
+    assert library(own()) == "a"
+
+
 def test_a_scope_is_local_to_its_thread_and_its_task(library):
     own, seen = new_class(), []
     for letter in "abc":
@@ -395,3 +411,5 @@ def test_mistakes_in_declarations_are_named():
         tracefuse.register_nplike("cpu", np.ndarray)
     with pytest.raises(ValueError, match="'ndarray' is not written as module:qualname"):
         tracefuse.register_nplike("typo", "ndarray")
+    with pytest.raises(TypeError, match="cannot be offered; give an op's name"):
+        tracefuse.register_nplike("typo", np.ndarray, offers={np.exp: abs})

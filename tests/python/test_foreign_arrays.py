@@ -121,6 +121,21 @@ def test_a_tensor_is_written_in_place_and_a_jax_array_never(torch, jnp):
         jit(double)(jnp.asarray(X))
 
 
+def test_pytorch_learns_of_a_write(torch):
+    weights, x = torch.ones(3, requires_grad=True), torch.ones(3)
+    for write in (lambda: jit(lambda y: y.fill(2))(x), jit(lambda: x.fill(3)), jit(lambda: x.fill(4), partial=True)):
+        total = (weights * x).sum()
+        write()
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            total.backward()
+
+
+def test_jax_never_wraps_an_integer_result(jnp):
+    assert_same(np.from_dlpack(jit(np.sum)(jnp.ones(4, "int32"))), np.int32(4))
+    with pytest.raises(OverflowError, match="int64 does not fit the int32"):
+        jit(np.sum)(jnp.full(4, 2**30))
+
+
 def test_state_and_captured_tensors_stay_current(torch):
     weights, state = torch.ones(4), types.SimpleNamespace(total=torch.zeros(4))
 

@@ -206,7 +206,7 @@ def test_one_graph_runs_on_cpu_cuda_and_two_plugins(gpu, blas, pixels):
         (VALID + 'devices = ["tpu"]', 'devices may hold "host" and "cuda"'),
         (VALID + "[offers]\nmatmul = 3", "line 5: matmul takes text in quotes"),
         (VALID + '[offers]\nmatmul = "symbol"', "not module:qualname or a library's symbol"),
-        (VALID + '[offers]\ngather = "a:b"', "only matmul and arithmetic can be offered"),
+        (VALID + '[offers]\ngather = "a:b"', "only matmul and arithmetic on floats can be offered"),
         (VALID.replace("numpy:", ""), "'ndarray' is not written as module:qualname"),
         (VALID.replace('"numpy:ndarray"', ""), "it has no primary type"),
         (VALID.replace("extra", "a,b"), "'a,b' is not a name"),
@@ -226,12 +226,12 @@ def test_each_bad_back_end_is_skipped_with_one_warning(tmp_path):
     offers = '[offers]\nexp = "{0}"\nsin = "{0}"\n'
     manifest("a", "twice")
     manifest("b", "twice")
-    manifest("c", "typo", "befor = []")
+    manifest("c\udcff", "typo", "befor = []")
     manifest("d", "absent", 'library = "absent.so"\n' + offers.format("op"))
     manifest("e", "future", 'library = "future.so"\n' + offers.format("op"))
     manifest("f", "hollow", 'library = "future.so"\n' + offers.format("other"))
     manifest("g", "raising", offers.format("raising:op"))
-    (tmp_path / "raising.py").write_text("raise OSError('no driver')")
+    (tmp_path / "raising.py").write_text("raise SystemExit('no driver')")
     (tmp_path / "future.c").write_text("#include <tracefuse/plugin.h>\nconst struct TracefuseOp op = {99, 0, 0};\n")
     run(
         "cc",
@@ -246,6 +246,10 @@ def test_each_bad_back_end_is_skipped_with_one_warning(tmp_path):
     (info := tmp_path / "gone-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Name: gone\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[tracefuse.backends]\ngone = gone:backend.toml\nlost = numpy:lost.toml\n")
+    for name, text in ("mangled", "[tracefuse.backends]\nno value"), ("unrelated", "[other]\nno value"):
+        (info := tmp_path / f"{name}-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(text)
     code = """
     import warnings
     with warnings.catch_warnings(record=True) as caught:
@@ -253,7 +257,7 @@ def test_each_bad_back_end_is_skipped_with_one_warning(tmp_path):
         for function in np.exp, np.sin, lambda x: np.exp(x) + 1:
             compiled = tracefuse.jit(function)
             np.testing.assert_allclose(compiled(np.arange(3.0)), function(np.arange(3.0)))
-    assert "raising declined: it cannot be loaded: raising:op: OSError: no driver" in compiled.explain()
+    assert "raising declined: it cannot be loaded: raising:op: SystemExit: no driver" in compiled.explain()
     assert {each.category for each in caught} == {tracefuse.BackendWarning}
     print(*(each.message for each in caught), sep="\\n")
     """
@@ -262,13 +266,14 @@ def test_each_bad_back_end_is_skipped_with_one_warning(tmp_path):
     ).splitlines()
     causes = [
         "b.toml is skipped: an nplike named 'twice' is already registered",
-        "c.toml is skipped: line 4: befor",
+        ".toml is skipped: line 4: befor",
+        "entry points of mangled are skipped",
         "entry point gone is skipped",
         "lost.toml is skipped: there is no such file",
         "absent.so: cannot open",
         "version 99 of the plug-in interface",
         "does not export other",
-        "OSError: no driver",
+        "SystemExit: no driver",
         "passed",
     ]
     assert len(lines) == len(causes), lines

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tracefuse/ir/graph.h"
 #include "tracefuse/runtime/nplike.h"
 #include "tracefuse/tracer.h"
 
@@ -35,10 +37,11 @@ class CustomOp {
 };
 
 namespace detail {
-/// Registers an op with its body, which may be empty. Gives the name that graphs call it by.
-std::string define_op(const std::string& name, const Implementation& body);
+/// `ignored` has the positions of the operands whose types do not choose the back end.
 std::vector<TypeTracer> record_call(const std::string& op, const std::vector<Operand>& operands, std::string parameters,
-                                    const std::vector<Type>& results);
+                                    const std::vector<Type>& results, std::vector<std::int64_t> ignored = {});
+/// The same graph, with the ops that it calls under other names.
+Graph with_callees(const Graph& graph, const std::map<std::string, std::string>& names);
 }  // namespace detail
 
 }  // namespace tracefuse

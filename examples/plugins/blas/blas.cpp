@@ -59,7 +59,6 @@ void multiply(const TracefuseCall& call, Gemm gemm) {
 }
 
 std::int32_t run(const TracefuseCall* call) {
-  if (const std::int32_t status = accepts(call); status != tracefuse_done) return status;
   if (call->operands[0].dtype == std::string_view("float32")) multiply<float>(*call, cblas_sgemm);
   else multiply<double>(*call, cblas_dgemm);
   return tracefuse_done;

@@ -58,7 +58,7 @@ enum TracefuseStatus {
 struct TracefuseOp {
   /// Always first: `TRACEFUSE_PLUGIN_VERSION`.
   uint32_t version;
-  /// Asked at placement, when there is no data and a size that is not yet known is -1. May be null.
+  /// May be null. Asked before each run, and at placement, when there is no data and an unknown size is -1.
   int32_t (*accepts)(const struct TracefuseCall* call);
   int32_t (*run)(const struct TracefuseCall* call);
 };

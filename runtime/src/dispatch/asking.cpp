@@ -37,9 +37,9 @@ void dispatch(std::span<const Candidate> candidates, const std::function<Refusal
     throw UnsupportedError(fmt::format("{}: no backend takes this call ({})", decision.subject, decision.summary()));
 }
 
-Refusal with_implementation(Registry& registry, const Candidate& candidate, std::string_view op,
+Refusal with_implementation(const Registry& registry, const Candidate& candidate, std::string_view op,
                             const std::function<Refusal(const Implementation&)>& use) {
-  const auto found = registry.implementation(*candidate.nplike, op);
+  const auto found = registry.versions().find(*candidate.nplike, op);
   if (const auto* refusal = std::get_if<WillNotHandle>(&found)) return *refusal;
   return use(*std::get<const Implementation*>(found));
 }

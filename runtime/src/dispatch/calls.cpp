@@ -12,10 +12,6 @@
 namespace tracefuse::detail {
 namespace {
 
-std::span<const NodeId> arguments_of(const Node& node) {
-  return std::span(node.operands).first(node.operands.size() - (node.callee && node.callee->is_conditional ? 1 : 0));
-}
-
 OpCall empty_call(const Node& node, Device device) {
   OpCall call{.op = node.callee ? offered_name(node.callee->name) : info(node.op).name, .device = device};
   if (node.callee) call.parameters = node.callee->parameters;
@@ -52,10 +48,12 @@ Buffer checked(const OpCall& call, std::size_t number, const Buffer& expected, c
 
 class CallStep final : public Executable {
  public:
-  CallStep(const Region& region, std::vector<Candidate> candidates, FindImplementation find)
+  CallStep(const Region& region, std::vector<Candidate> candidates, std::vector<bool> is_callers,
+           FindImplementation find)
       : region_(region),
         node_((*region.module)[region.nodes.front()]),
         candidates_(std::move(candidates)),
+        is_callers_(std::move(is_callers)),
         find_(std::move(find)) {}
 
   void run(Frame& frame) const override {
@@ -85,11 +83,8 @@ class CallStep final : public Executable {
     const auto attempt = [&](const Candidate& candidate) {
       return find_(candidate, [&](const Implementation& implementation) {
         call.results = results;
-        call.takes_callers_type = candidate.matched == callers_type_set;
-        // One that placement did not reach has not been asked about these types.
-        const bool is_first =
-            &candidate == &*std::ranges::find_if(candidates_, [](const Candidate& each) { return !each.outcome; });
-        Refusal refusal = !is_first && implementation.accepts ? implementation.accepts(call) : std::nullopt;
+        call.is_callers = candidate.matched == callers_type_set ? is_callers_ : std::vector<bool>(is_callers_.size());
+        Refusal refusal = implementation.accepts ? implementation.accepts(call) : std::nullopt;
         if (!refusal) refusal = implementation.run(call);
         if (!refusal) take_results(call, candidate.nplike->name(), results);
         return refusal;
@@ -113,6 +108,7 @@ class CallStep final : public Executable {
   Region region_;
   const Node& node_;
   std::vector<Candidate> candidates_;
+  std::vector<bool> is_callers_;
   FindImplementation find_;
 
   mutable std::mutex mutex_;
@@ -120,6 +116,10 @@ class CallStep final : public Executable {
 };
 
 }  // namespace
+
+std::span<const NodeId> arguments_of(const Node& node) {
+  return std::span(node.operands).first(node.operands.size() - (node.callee && node.callee->is_conditional ? 1 : 0));
+}
 
 OpCall describe_call(const Module& module, NodeId id, Device device, const SizeValues& known) {
   const Node& node = module[id];
@@ -136,8 +136,8 @@ OpCall describe_call(const Module& module, NodeId id, Device device, const SizeV
 }
 
 std::unique_ptr<Executable> make_call(const Region& region, std::vector<Candidate> candidates,
-                                      FindImplementation find) {
-  return std::make_unique<CallStep>(region, std::move(candidates), std::move(find));
+                                      std::vector<bool> is_callers, FindImplementation find) {
+  return std::make_unique<CallStep>(region, std::move(candidates), std::move(is_callers), std::move(find));
 }
 
 }  // namespace tracefuse::detail

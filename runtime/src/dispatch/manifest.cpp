@@ -100,6 +100,7 @@ Manifest read_manifest(const std::string& path) {
   reader.read("devices", manifest.devices);
   reader.read("index_nplike", manifest.index_nplike);
   reader.read("from_dlpack", manifest.from_dlpack);
+  reader.read("immutable", manifest.is_immutable);
   reader.read("library", manifest.library);
   reader.read("offers", manifest.offers);
   reader.finish();

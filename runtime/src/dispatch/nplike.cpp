@@ -28,7 +28,8 @@ bool is_qualified(std::string_view name) {
 
 void check_offered(std::string_view name) {
   if (const auto op = detail::parse_op(name); op && !detail::can_be_offered(*op))
-    throw ValueError(fmt::format("it offers {}; of the built-in ops, only matmul and arithmetic can be offered", name));
+    throw ValueError(
+        fmt::format("it offers {}; of the built-in ops, only matmul and arithmetic on floats can be offered", name));
 }
 
 void check(const Manifest& manifest) {

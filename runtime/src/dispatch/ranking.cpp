@@ -44,7 +44,8 @@ std::optional<Match> find_match(Candidate& candidate, const std::vector<std::vec
   const Manifest& manifest = candidate.nplike->manifest();
   const auto& primary = candidate.primary_types.empty() ? manifest.primary_types : candidate.primary_types;
   std::string reason;
-  for (std::size_t set = type_sets.size(); set-- > 0;) {
+  // One that takes any type has no use for a narrower set.
+  for (std::size_t set = primary[0] == any_type ? 1 : type_sets.size(); set-- > 0;) {
     const auto found = match(primary, manifest.secondary_types, type_sets[set]);
     if (const auto* looseness = std::get_if<int>(&found)) {
       candidate.matched = set;
@@ -119,10 +120,12 @@ std::vector<Candidate> find_candidates(const Registry& registry, std::string_vie
   warn_of_unknown_names(registry);
   std::vector<Candidate> candidates;
   for (const Nplike* nplike : registry.all()) {
-    const bool compiles = dynamic_cast<const CompilingNplike*>(nplike) != nullptr;
+    const bool compiles = as_compiler(nplike) != nullptr;
     if (compiles && nplike->manifest().is_opt_in && std::ranges::count(preferences.prioritize, nplike->name()) == 0)
       continue;
-    if ((compiles && parse_op(op)) || registry.offers(*nplike, op)) candidates.push_back({nplike});
+    if (const Implementation* own = registry.versions().given(*nplike, op))
+      candidates.push_back({nplike, own->primary_types});
+    else if ((compiles && parse_op(op)) || nplike->offers(offered_name(op))) candidates.push_back({nplike});
   }
   return candidates;
 }

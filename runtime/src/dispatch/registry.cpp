@@ -4,22 +4,15 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <iterator>
 
 #include "tracefuse/ir/errors.h"
-#include "tracefuse/ir/op.h"
 #include "tracefuse/runtime/dispatch.h"
 
 namespace tracefuse::detail {
 
-std::string_view offered_name(std::string_view op) { return op.substr(0, op.find('#')); }
-
 void Registry::set_hooks(Hooks hooks) {
   const std::scoped_lock lock(mutex_);
-  if (hooks.load_symbol) hooks_.load_symbol = std::move(hooks.load_symbol);
-  if (hooks.load_python) hooks_.load_python = std::move(hooks.load_python);
-  if (hooks.warn) hooks_.warn = std::move(hooks.warn);
-  if (hooks.changed) hooks_.changed = std::move(hooks.changed);
+  hooks_ = std::move(hooks);
 }
 
 Registry::Hooks Registry::hooks() const {
@@ -113,73 +106,29 @@ Backend Registry::backend(std::span<const ArrayType> types) const {
   std::ranges::sort(owners, {}, &Nplike::name);
   for (const Nplike* nplike : owners) {
     const Manifest& own = nplike->manifest();
-    if (std::holds_alternative<int>(match(own.primary_types, own.secondary_types, owned)))
+    if (!std::holds_alternative<int>(match(own.primary_types, own.secondary_types, owned))) continue;
+    try {
       return {*nplike, own.index_nplike.empty() ? *nplike : named(own.index_nplike)};
+    } catch (const ValueError& error) {
+      throw ValueError(fmt::format("the index_nplike of {} is wrong: {}", own.name, error.what()));
+    }
   }
   throw ValueError(
       fmt::format("the arrays belong to {}, and none of these takes the others' types; convert them to one kind",
                   fmt::join(names, " and ")));
 }
 
-std::string Registry::define(const std::string& name) {
-  if (name.empty() || name != offered_name(name) || parse_op(name))
-    throw ValueError(fmt::format("'{}' cannot name an op: it is empty, has a #, or is a built-in op's", name));
-  const std::scoped_lock lock(mutex_);
-  const int number = ++definitions_[name];
-  return number == 1 ? name : fmt::format("{}#{}", name, number);
-}
-
-bool Registry::is_defined(std::string_view op) const {
-  const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(implemented_, [&](const auto& each) { return each.first.second == op; });
+std::string Registry::define(const std::string& name, Implementation body) {
+  std::string op = versions_->define(name);
+  if (!body.run) return op;
+  if (body.primary_types.empty()) body.primary_types = {std::string(any_type)};
+  for (const std::string_view backend : {default_backend, reference_backend}) versions_->add(op, named(backend), body);
+  return op;
 }
 
 void Registry::implement(const std::string& op, std::string_view backend, Implementation implementation) {
-  if (!implementation.run) throw ValueError(fmt::format("the version of {} for {} has nothing to run", op, backend));
-  const Nplike* nplike = &named(backend);
-  const std::scoped_lock lock(mutex_);
-  implemented_.emplace(Key{nplike, op}, std::move(implementation));
-  // No choice can have been made for an op that nobody has asked about.
-  if (asked_about_.contains(op)) ++generation_;
-}
-
-bool Registry::offers(const Nplike& nplike, std::string_view op) const {
-  const std::scoped_lock lock(mutex_);
-  asked_about_.emplace(op);
-  return nplike.offers(offered_name(op)) || implemented_.contains({&nplike, std::string(op)});
-}
-
-std::variant<const Implementation*, WillNotHandle> Registry::implementation(const Nplike& nplike, std::string_view op) {
-  const std::string offered(offered_name(op));
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto [first, end] = implemented_.equal_range({&nplike, std::string(op)}); first != end)
-      return &std::prev(end)->second;
-    if (const Implementation* given = nplike.given(offered)) return given;
-    if (const auto found = broken_.find(&nplike); found != broken_.end()) return found->second;
-    if (const auto found = loaded_.find({&nplike, offered}); found != loaded_.end()) return &found->second;
-  }
-  return load(nplike, offered);
-}
-
-// Two threads may both load it, which a module or a library takes in its stride.
-std::variant<const Implementation*, WillNotHandle> Registry::load(const Nplike& nplike, const std::string& op) {
-  const auto target = nplike.manifest().offers.find(op);
-  if (target == nplike.manifest().offers.end()) return WillNotHandle{"it does not offer " + op};
-  const Loader loader = target->second.find(':') == std::string::npos ? hooks().load_symbol : hooks().load_python;
-  if (!loader) return WillNotHandle{"its version is in Python, which this program does not use"};
-  try {
-    Implementation loaded = loader(nplike.manifest(), target->second);
-    const std::scoped_lock lock(mutex_);
-    return &loaded_.try_emplace({&nplike, op}, std::move(loaded)).first->second;
-  } catch (const ValueError& error) {
-    const WillNotHandle refusal{fmt::format("it cannot be loaded: {}", error.what())};
-    std::unique_lock lock(mutex_);
-    const bool is_news = broken_.try_emplace(&nplike, refusal).second;
-    lock.unlock();
-    if (is_news) warn(fmt::format("the back end {} is skipped, as {}", nplike.name(), refusal.reason));
-    return refusal;
-  }
+  versions_->add(op, named(backend), std::move(implementation));
+  ++generation_;
 }
 
 }  // namespace tracefuse::detail

@@ -34,9 +34,9 @@ def median_filter(image: Image, size: int, mode: str = "reflect") -> Image:
     return Image(np.partition(windows, middle)[..., middle].copy())
 
 
-def _has_two_dimensions(image: np.ndarray, *numbers: np.ndarray) -> WillNotHandle | None:
+def _has_two_dimensions(image: np.ndarray, size: object, mode: str = "reflect") -> WillNotHandle | None:
     return None if image.ndim == 2 else WillNotHandle(f"an image has 2 dimensions, not {image.ndim}")
 
 
-# Asked when a program is placed, with shapes and dtypes alone.
+# It sees only shapes and dtypes, so it can decline already when a program is placed.
 median_filter.accepts = _has_two_dimensions

@@ -73,6 +73,8 @@ struct Callee {
   std::vector<std::pair<DType, std::size_t>> results{};
   /// Whether the last operand says if it runs at all. If it does not, its results are zeros.
   bool is_conditional = false;
+  /// The positions of the operands whose types do not choose the back end.
+  std::vector<std::int64_t> ignored{};
 
   friend bool operator==(const Callee&, const Callee&) = default;
 };

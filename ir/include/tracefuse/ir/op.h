@@ -166,10 +166,11 @@ inline bool has(Op op, unsigned properties) { return (info(op).properties & prop
 constexpr bool has_reducer(Op op) {
   return op == Op::reduce || op == Op::reduce_lists || op == Op::reduce_at || op == Op::scan_lists;
 }
-/// Whether a plug-in may offer it: dense operands and the type of the result say all there is to it.
+/// Whether a plug-in may offer it. On floats, these mean what NumPy's functions do, and have no attributes.
 inline bool can_be_offered(Op op) {
-  const bool is_on_parts = op == Op::real || op == Op::imag || op == Op::complex || op == Op::reinterpret;
-  return op == Op::matmul || (has(op, property::elementwise) && !has(op, property::moves) && !is_on_parts);
+  const bool is_arithmetic = has(op, property::elementwise) && !has(op, property::moves) && accepts(op, DType::float64);
+  return op == Op::matmul ||
+         (is_arithmetic && op != Op::real && op != Op::imag && op != Op::complex && op != Op::reinterpret);
 }
 /// Whether a node of this op says which error it raises.
 constexpr bool has_failure(Op op) { return op == Op::check || op == Op::match_lists; }

@@ -16,6 +16,9 @@ class CompilingNplike : public Nplike {
   [[nodiscard]] virtual std::unique_ptr<Executable> compile(const Region& region) const = 0;
 };
 
+/// Null for one that does not compile.
+inline const CompilingNplike* as_compiler(const Nplike* nplike) { return dynamic_cast<const CompilingNplike*>(nplike); }
+
 /// Evaluates node by node with Eigen and plain loops: the oracle for compiled code.
 std::shared_ptr<const CompilingNplike> make_reference_nplike();
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "tracefuse/runtime/registry.h"
@@ -14,7 +15,7 @@ namespace tracefuse::detail {
 /// A back end that offers an op.
 struct Candidate {
   const Nplike* nplike = nullptr;
-  /// In place of those of its manifest, for a function's own body.
+  /// Those of its version, if that has its own.
   std::vector<std::string> primary_types{};
   /// Its place in the user's order, if it has one.
   std::optional<std::size_t> preference{};
@@ -54,7 +55,7 @@ void dispatch(std::span<const Candidate> candidates, const std::function<Refusal
               const DispatchContext& context, Decision& decision);
 
 /// Loads a candidate's version of an op for `use`. One that cannot be loaded declines.
-Refusal with_implementation(Registry& registry, const Candidate& candidate, std::string_view op,
+Refusal with_implementation(const Registry& registry, const Candidate& candidate, std::string_view op,
                             const std::function<Refusal(const Implementation&)>& use);
 
 }  // namespace tracefuse::detail

@@ -28,6 +28,8 @@ struct Manifest {
   std::string index_nplike{};
   /// The Python function, as `module:qualname`, that makes one of its arrays from a DLPack array.
   std::string from_dlpack{};
+  /// Whether its arrays may never be written, which DLPack does not always tell.
+  bool is_immutable = false;
   /// The path of its shared library.
   std::string library{};
   /// For each op or dispatchable function, its version: a symbol of the library, or `module:qualname` in Python.

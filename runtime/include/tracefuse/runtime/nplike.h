@@ -32,8 +32,8 @@ struct OpCall {
   std::vector<Buffer> operands{};
   /// To be filled, or replaced by others of the same types. A replacement is copied if it is shared or read-only.
   std::vector<Buffer> results{};
-  /// Whether the back end matched the type of the caller's own arrays, and so expects those.
-  bool takes_callers_type = false;
+  /// For each operand: whether it stands for another library's array, which the back end matched and so expects.
+  std::vector<bool> is_callers{};
   /// The user's line and the op, for messages.
   std::string place{};
 };
@@ -41,8 +41,10 @@ struct OpCall {
 /// One back end's version of one op. Any number of threads may call it at once.
 struct Implementation {
   std::function<Refusal(OpCall&)> run{};
-  /// Optional. It is asked at placement, when there is no data and a size that is not yet known is -1.
+  /// Optional. It is asked before each run, and at placement, when there is no data and an unknown size is -1.
   std::function<Refusal(const OpCall&)> accepts{};
+  /// If there are any, in place of those of its back end.
+  std::vector<std::string> primary_types{};
   /// For one written in Python: the function.
   void* foreign_function = nullptr;
 };

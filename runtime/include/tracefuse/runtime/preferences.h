@@ -62,6 +62,8 @@ class DecisionLog {
 struct CallersType {
   ArrayType type;
   std::vector<Device::Kind> devices;
+  /// The positions of those among the program's inputs.
+  std::vector<std::size_t> inputs;
 
   friend bool operator==(const CallersType&, const CallersType&) = default;
 };
