@@ -98,6 +98,10 @@ class Callers:
     def original(self, view: Any) -> Any:
         return self._originals.get(id(view), (view, view))[1]
 
+    def as_result(self, array: Any, arguments: Sequence[Any]) -> Any:
+        """An argument that is passed through is the caller's own, of whatever kind."""
+        return self.original(array) if any(array is each for each in arguments) else self.convert(array)
+
     def convert(self, array: Any) -> Any:
         """A dense array of ours as theirs, with no copy, if it is where they have one too. All else stays."""
         if id(array) in self._originals:

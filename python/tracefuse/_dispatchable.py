@@ -140,7 +140,7 @@ class Dispatchable(Generic[_Parameters, _Result]):
             recording.conditions.append(lambda: self._ranking(()).allows_body)
             result = recording.shadows.of_library(self._function)(*args, **kwargs)
         else:
-            refuse = refusing(f"{self.name} on any back end but cpu, which is ruled out here,", "give it a type rule")
+            refuse = refusing(f"{self.name}, where a scope rules out its body", "give it a type rule")
             result = recording.run(Step(refuse, self._dispatch, args, kwargs))
         return result
 

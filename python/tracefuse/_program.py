@@ -177,7 +177,7 @@ class Program:
                 leaf._return_to_producer()
         results = [from_core(each, lambda: behaviors.for_results(behaviors_of(leaves)), handles) for each in outputs]
         if callers is not None and converts:
-            results = list(map(callers.convert, results))
+            results = [callers.as_result(each, leaves) for each in results]
             given = given[0], list(map(callers.original, given[1]))
         if self._graph._returns == _nesting.LEAF:
             return results[0]

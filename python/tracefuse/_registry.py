@@ -163,11 +163,11 @@ def maker_of(nplike: _core.Nplike) -> Callable[[Any], Any] | None:
 
 def as_strings(given: Any) -> list[str]:
     """One name or class, or several."""
-    items: list[Any] = [given] if isinstance(given, str | type | _core.Nplike) else list(given)
-    return [
-        name_of(each) if isinstance(each, type) else each.name if isinstance(each, _core.Nplike) else each
-        for each in items
-    ]
+    items: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str | type) else [given]
+    for each in items:
+        if not isinstance(each, str | type | _core.Nplike):
+            raise TypeError(f"a type or a back end is given by its name, or as itself, and not as {each!r}")
+    return [name_of(each) if isinstance(each, type) else getattr(each, "name", each) for each in items]
 
 
 def register_nplike(

@@ -195,7 +195,7 @@ def run_partially(
 
         def classify(leaf: Any) -> _nesting.Tree:
             leaf = recording.result(leaf) if isinstance(leaf, TypeTracer) else leaf
-            leaves.append(leaf if callers is None else callers.convert(leaf))
+            leaves.append(leaf if callers is None else callers.as_result(leaf, arguments.leaves))
             return _nesting.LEAF
 
         known = {

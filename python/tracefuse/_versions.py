@@ -31,11 +31,12 @@ class OperandType(NamedTuple):
 
 
 def answer_of(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """A refusal that is raised counts as returned."""
+    """A refusal that is raised counts as returned, and so does the one of Python's protocols."""
     try:
-        return function(*args, **kwargs)
+        answer = function(*args, **kwargs)
     except WillNotHandle as refusal:
         return refusal
+    return WillNotHandle("it returns NotImplemented") if answer is NotImplemented else answer
 
 
 def leaves_of(result: Any) -> Iterator[Any]:

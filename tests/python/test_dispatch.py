@@ -233,7 +233,13 @@ def test_a_refusal_may_be_returned_or_raised(library):
     own = new_class()
     library.add("a", own, decline)
     library.add("b", own, raise_refusal)
-    assert library.outcomes(own()) == ["a declined: not today", "b declined: too small", "cpu chosen"]
+    library.add("c", own, lambda x: NotImplemented)
+    assert library.outcomes(own()) == [
+        "a declined: not today",
+        "b declined: too small",
+        "c declined: it returns NotImplemented",
+        "cpu chosen",
+    ]
 
 
 def test_an_error_is_no_refusal(library):

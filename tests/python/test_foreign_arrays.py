@@ -73,8 +73,9 @@ def test_no_copy_is_made_either_way(xp):
     seen = []
     peek = tracefuse.custom_op(lambda x: x)(lambda x: seen.append(x.ctypes.data) or x)
     x = xp.asarray(X)
-    same, result = jit(lambda x: (x, peek(x) + 1))(x)
+    same, plain, result = jit(lambda x, y: (x, y, peek(x) + 1))(x, X)
     assert same is x
+    assert plain is X
     assert seen == [address(x)]
 
     ours = jit(lambda x: x + 1)(X)
