@@ -15,6 +15,7 @@ find_package(TBB REQUIRED)
 find_package(StaticLLVM REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_library(HIGHWAY_SORT_LIBRARY hwy_contrib REQUIRED)
 
 # One shared library, so that a process has one registry and one LLVM. LLVM's symbols stay hidden,

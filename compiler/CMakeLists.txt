@@ -64,6 +64,21 @@ tracefuse_add_layer(tracefuse_compiler
   program/call_steps.cpp
   program/program.cpp
   program/variant.cpp
+  stream/chunk_sizes.cpp
+  stream/chunking.cpp
+  stream/dense_windows.cpp
+  stream/feed_reader.cpp
+  stream/lazy.cpp
+  stream/lazy_calls.cpp
+  stream/merging.cpp
+  stream/plan.cpp
+  stream/progress.cpp
+  stream/report.cpp
+  stream/row_windows.cpp
+  stream/step.cpp
+  stream/stream.cpp
+  stream/twins.cpp
+  stream/wrappers.cpp
   trace/broadcasting.cpp
   trace/calculus.cpp
   trace/combinatorics.cpp

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN tracefuse
                     bindings/awkward.cpp bindings/conversions.cpp bindings/dense.cpp bindings/devices.cpp
-                    bindings/dispatch.cpp bindings/module.cpp bindings/tracing.cpp)
+                    bindings/dispatch.cpp bindings/lazy.cpp bindings/module.cpp bindings/tracing.cpp)
 target_link_libraries(_core PRIVATE tracefuse)
 tracefuse_configure(_core)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")

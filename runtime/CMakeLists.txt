@@ -29,7 +29,18 @@ tracefuse_add_layer(tracefuse_runtime
   src/execution.cpp
   src/frame.cpp
   src/joiner.cpp
+  src/lazy/backend_array.cpp
+  src/lazy/lazy_array.cpp
+  src/lazy/rows.cpp
+  src/lazy/selection.cpp
+  src/lazy/split_key.cpp
+  src/lazy/subscript.cpp
   src/memory_pool.cpp
+  src/npy/file_bytes.cpp
+  src/npy/header.cpp
+  src/npy/source.cpp
+  src/npy/writer.cpp
+  src/npy/zip_bytes.cpp
   src/pipeline.cpp
   src/plan_buffers.cpp
   src/reference/dense.cpp
@@ -44,7 +55,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/views.cpp
 )
 target_link_libraries(tracefuse_runtime PUBLIC tracefuse_ir PRIVATE Eigen3::Eigen TBB::tbb ${HIGHWAY_SORT_LIBRARY}
-                      ${CMAKE_DL_LIBS})
+                      ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
 # As headers only, so that users need no library of it.
 target_include_directories(tracefuse_runtime SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
 

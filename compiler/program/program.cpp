@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "../stream/lazy_calls.h"
+#include "../stream/plan.h"
 #include "tracefuse/registry.h"
 #include "variant.h"
 
@@ -115,7 +117,8 @@ class ProgramState {
 }  // namespace detail
 
 Program::Program(const Graph& graph, const CompileOptions& options, const detail::Tuning& tuning)
-    : state_(std::make_shared<detail::ProgramState>(graph, options, tuning)) {}
+    : state_(std::make_shared<detail::ProgramState>(graph, options, tuning)),
+      lazy_calls_(std::make_shared<detail::LazyCalls>(graph, options, tuning)) {}
 
 Program compile(const Graph& graph, const CompileOptions& options) {
   Program program(graph, options);
@@ -127,6 +130,7 @@ std::vector<Array> Program::run(std::span<const Array> arguments) const {
   detail::Binding binding = state_->binder().bind(arguments);
   if (const auto failure = state_->binder().failed_guard(binding)) detail::raise(failure->kind, failure->message);
   const auto variant = state_->variant_for(binding);
+  lazy_calls_->note_plain_call();
   return variant->run(std::move(binding));
 }
 
@@ -134,7 +138,12 @@ std::optional<std::vector<Array>> Program::try_run(std::span<const Array> argume
   detail::Binding binding = state_->binder().bind(arguments);
   if (state_->binder().failed_guard(binding)) return std::nullopt;
   const auto variant = state_->variant_for(binding);
+  lazy_calls_->note_plain_call();
   return variant->run(std::move(binding));
+}
+
+std::vector<Array> Program::stream(std::span<const Argument> arguments) const {
+  return detail::Stream::open(*this, arguments, true)->run();
 }
 
 Array Program::only_output(std::vector<Array> outputs) {
@@ -146,9 +155,14 @@ Array Program::only_output(std::vector<Array> outputs) {
 const Graph& Program::graph() const { return state_->graph(); }
 
 std::string Program::dump(std::string_view stage) const {
-  return stage == "graph" ? graph().str() : state_->current()->dump(stage);
+  if (stage == "graph") return graph().str();
+  const auto plan = lazy_calls_->last_plan();
+  return plan ? plan->dump(stage) : state_->current()->dump(stage);
 }
 
-std::string Program::explain() const { return state_->current()->explain(); }
+std::string Program::explain() const {
+  const auto plan = lazy_calls_->last_plan();
+  return plan ? plan->explain() : state_->current()->explain();
+}
 
 }  // namespace tracefuse

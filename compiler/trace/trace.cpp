@@ -7,6 +7,8 @@
 #include "../passes/dead_code.h"
 #include "../passes/rewriter.h"
 #include "ports.h"
+#include "tracefuse/runtime/lazy_array.h"
+#include "tracefuse/runtime/rows.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse {
@@ -120,9 +122,13 @@ Input Input::like(const Array& example, std::string name) {
   input.is_example_ = true;
   input.is_row_major_ = example.type().kind() != Kind::numpy || example.parts()[0].is_contiguous();
   if (example.type().form() == Type::Form::number && example.type().device().is_host() &&
-      !detail::is_complex(example.type().dtype()))
+      !detail::is_complex(example.type().dtype()) && !example.parts()[0].is_absent())
     input.number_ = detail::item_at(example.parts()[0], 0);
   return input;
+}
+
+Input Input::like(const LazyArray& example, std::string name) {
+  return like(detail::placeholder(example.type()), std::move(name));
 }
 
 Trace::Trace(const std::vector<Input>& inputs, detail::Locator locator)

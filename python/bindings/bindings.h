@@ -7,17 +7,18 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "tracefuse/ir/graph.h"
+#include "tracefuse/program.h"
 #include "tracefuse/reducers.h"
-#include "tracefuse/runtime/array.h"
 
 namespace tracefuse::python {
 
 namespace nb = nanobind;
 
-/// Views a Python int or float, a NumPy array or scalar, an Array, or a (type, length, buffers) triple for an Awkward
-/// array.
+/// Views a Python int or float, a NumPy array or scalar, an Array, or for an Awkward array a (type of an item, length,
+/// buffers) triple or the pair that `from_array` gives.
 Array to_array(nb::handle object);
+/// The same, where some are lazy arrays.
+std::vector<Argument> to_arguments(const nb::list& objects);
 /// A Python number, a NumPy array, a (type, buffers) pair for an Awkward array, or an Array for any on a GPU.
 nb::object from_array(const Array& array);
 /// A new NumPy array, which may be written, over a host buffer whose strides are whole items.
@@ -51,6 +52,7 @@ void bind_awkward(nb::module_& module);
 void bind_dense(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_dispatch(nb::module_& module);
+void bind_lazy(nb::module_& module);
 void bind_tracing(nb::module_& module);
 
 }  // namespace tracefuse::python

@@ -53,7 +53,8 @@ nb::object from_buffer(const Buffer& buffer) {
   if (std::get_deleter<ReleaseView>(buffer.owner) == nullptr) return wrap(buffer);
   // An argument that was passed through is returned as itself, and a part of one as a read-only view.
   const auto& lent = *static_cast<const Py_buffer*>(buffer.owner.get());
-  if (lent.buf == buffer.data && std::ranges::equal(buffer.shape, std::span(lent.shape, lent.ndim)))
+  if (lent.buf == buffer.data && std::ranges::equal(buffer.shape, std::span(lent.shape, lent.ndim)) &&
+      (buffer.count() <= 1 || std::ranges::equal(buffer.strides, std::span(lent.strides, lent.ndim))))
     return nb::borrow(lent.obj);
   return buffer.swapped || detail::Layout::of(buffer).byte_strides ? wrap(detail::packed_copy(buffer))
                                                                    : wrap<nb::ro>(buffer);
@@ -103,7 +104,9 @@ Array to_array(nb::handle object) {
   if (nb::isinstance<Array>(object)) return nb::cast<Array>(object);
   if (!PyTuple_Check(object.ptr())) return Array(to_buffer(object));
   std::vector<Buffer> parts;
-  for (const nb::handle part : object[2]) parts.push_back(part.is_none() ? Buffer() : to_buffer(part));
+  const bool is_pair = nb::len(object) == 2;
+  for (const nb::handle part : object[is_pair ? 1 : 2]) parts.push_back(part.is_none() ? Buffer() : to_buffer(part));
+  if (is_pair) return {nb::cast<const Type&>(object[0]), std::move(parts)};
   return {Type::regular(nb::cast<std::int64_t>(object[1]), nb::cast<const Type&>(object[0])).with_kind(Kind::awkward),
           std::move(parts)};
 }
@@ -116,7 +119,7 @@ nb::object from_array(const Array& array) {
   if (type.kind() == Kind::python) return from_scalar(Scalar::load(type.dtype(), array.parts()[0].data));
   if (type.kind() == Kind::numpy) return from_buffer(array.parts()[0]);
   nb::list parts;
-  for (const Buffer& part : array.parts()) parts.append(from_buffer(part));
+  for (const Buffer& part : array.parts()) parts.append(part.is_absent() ? nb::none() : from_buffer(part));
   return nb::make_tuple(nb::cast(type, nb::rv_policy::copy), parts);
 }
 

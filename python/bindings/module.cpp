@@ -1,6 +1,7 @@
 #include <nanobind/stl/map.h>
 
 #include <array>
+#include <filesystem>
 
 #include "bindings.h"
 #include "tracefuse/custom_op.h"
@@ -8,6 +9,7 @@
 #include "tracefuse/runtime/execution.h"
 #include "tracefuse/runtime/preferences.h"
 #include "tracefuse/runtime/stats.h"
+#include "tracefuse/stream.h"
 
 namespace tracefuse::python {
 namespace {
@@ -18,20 +20,36 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   } catch (const Error& error) {
     const nb::object classes = nb::module_::import_("tracefuse._errors").attr("BY_KIND");
     PyErr_SetString(nb::object(classes[static_cast<int>(error.kind())]).ptr(), error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
   }
+}
+
+using Outputs = std::optional<std::vector<Array>>;
+
+Outputs run(const Program& program, const nb::list& objects, bool raises) {
+  std::vector<Array> arguments;
+  arguments.reserve(objects.size());
+  for (const nb::handle object : objects) arguments.push_back(to_array(object));
+  const nb::gil_scoped_release unlocked;
+  return raises ? program.run(arguments) : program.try_run(arguments);
+}
+
+Outputs stream(const Program& program, const nb::list& objects, bool raises) {
+  const std::vector<Argument> arguments = to_arguments(objects);
+  const nb::gil_scoped_release unlocked;
+  const auto opened = detail::Stream::open(program, arguments, raises);
+  return opened ? Outputs(opened->run()) : std::nullopt;
 }
 
 // None where `raises` is off and a guard is false.
 nb::object call(const Program& program, const nb::list& objects, bool raises, const detail::DispatchContext& context) {
-  std::vector<Array> arguments;
-  arguments.reserve(objects.size());
-  for (const nb::handle object : objects) arguments.push_back(to_array(object));
-  std::optional<std::vector<Array>> outputs;
-  {
-    const nb::gil_scoped_release unlocked;
-    const detail::UsingContext using_context(context);
-    outputs = raises ? program.run(arguments) : program.try_run(arguments);
-  }
+  static const nb::handle lazy_class = nb::type<LazyArray>();
+  bool has_lazy = false;
+  for (const nb::handle object : objects) has_lazy = has_lazy || object.type().is(lazy_class);
+  const detail::UsingContext using_context(context);
+  const Outputs outputs = (has_lazy ? stream : run)(program, objects, raises);
   if (!outputs) return nb::none();
   nb::list results;
   for (const Array& output : *outputs) results.append(from_array(output));
@@ -63,6 +81,15 @@ void bind_types(nb::module_& module) {
       .def_prop_ro("device", [](const Type& self) { return self.device().str(); })
       .def_prop_ro("_form", [](const Type& self) { return forms.at(static_cast<std::size_t>(self.form())); })
       .def_prop_ro("_size", [](const Type& self) { return self.size().constant_term(); })
+      .def_prop_ro("_shape",
+                   [](const Type& self) {
+                     nb::list sizes;
+                     for (const Size& size : self.shape()) sizes.append(size.constant());
+                     return nb::tuple(sizes);
+                   })
+      .def_prop_ro("_parts", detail::count_parts)
+      .def_prop_ro("_kind", &Type::kind)
+      .def_prop_ro("_dtype", [](const Type& self) { return to_string(self.dtype()); })
       .def_prop_ro("_contents", &Type::contents, nb::rv_policy::copy)
       .def_prop_ro("_fields", &Type::fields)
       .def_prop_ro("_name", &Type::name);
@@ -133,6 +160,7 @@ NB_MODULE(_core, module) {
   tracefuse::python::bind_types(module);
   tracefuse::python::bind_devices(module);
   tracefuse::python::bind_dispatch(module);
+  tracefuse::python::bind_lazy(module);
   tracefuse::python::bind_programs(module);
   tracefuse::python::bind_tracing(module);
 }

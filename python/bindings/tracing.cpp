@@ -38,6 +38,8 @@ std::vector<Key> to_keys(const nb::list& items) {
 
 Input to_input(std::string name, nb::handle type_or_example) {
   if (nb::isinstance<Type>(type_or_example)) return {std::move(name), nb::cast<Type>(type_or_example)};
+  if (nb::isinstance<LazyArray>(type_or_example))
+    return Input::like(nb::cast<const LazyArray&>(type_or_example), std::move(name));
   return Input::like(to_array(type_or_example), std::move(name));
 }
 

@@ -17,6 +17,10 @@ from tracefuse._errors import (
     WillNotHandle,
 )
 from tracefuse._jit import Jitted, jit
+from tracefuse._lazy.array import LazyArray
+from tracefuse._lazy.opening import lazy
+from tracefuse._lazy.reading import get_duck_array, save_npy, to_numpy
+from tracefuse._lazy.sources import BackendArray
 from tracefuse._program import Graph, Program, compile, parse, stats
 from tracefuse._registry import nplike_of, nplikes, register_nplike
 from tracefuse._trace import trace
@@ -26,6 +30,7 @@ from tracefuse._verify import Verification, verify
 
 __all__ = [
     "Backend",
+    "BackendArray",
     "BackendScope",
     "BackendWarning",
     "Decision",
@@ -36,6 +41,7 @@ __all__ = [
     "GuardError",
     "InternalError",
     "Jitted",
+    "LazyArray",
     "Nplike",
     "Outcome",
     "Program",
@@ -52,14 +58,18 @@ __all__ = [
     "custom_op",
     "dispatchable",
     "fori_loop",
+    "get_duck_array",
     "jit",
+    "lazy",
     "nplike_of",
     "nplikes",
     "parse",
     "register_nplike",
+    "save_npy",
     "stats",
     "to_device",
     "to_host",
+    "to_numpy",
     "trace",
     "verify",
     "while_loop",

@@ -18,6 +18,9 @@ from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER
 from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
+from tracefuse._lazy.array import LazyArray
+from tracefuse._lazy.dask_arrays import as_lazy
+from tracefuse._lazy.tables import need
 from tracefuse._tracer import TypeTracer
 
 _STATIC = (
@@ -66,6 +69,8 @@ def signature_of(value: Any) -> Hashable | None:
         return kind.__name__
     if kind is DeviceArray:
         return DeviceArray._signature(value)
+    if kind is LazyArray:
+        return LazyArray._signature(value)
     if is_awkward(value):
         if value.layout.backend.name != "cpu":
             raise UnsupportedError(
@@ -85,7 +90,23 @@ def signature_of(value: Any) -> Hashable | None:
     )
 
 
+def _from_arrow(value: Any) -> Any:
+    """With no copy. Plain numbers with no nulls are NumPy's, and all else is Awkward's."""
+    pa = sys.modules["pyarrow"]
+    if not isinstance(value, pa.Array | pa.ChunkedArray | pa.RecordBatch | pa.Table):
+        return value
+    is_column = isinstance(value, pa.Array | pa.ChunkedArray)
+    if is_column and value.null_count == 0 and (pa.types.is_integer(value.type) or pa.types.is_floating(value.type)):
+        return value.to_numpy()
+    return need("awkward", "an Arrow array with lists, fields or nulls").from_arrow(value)
+
+
+_BY_PACKAGE = {"dask": as_lazy, "dask_awkward": as_lazy, "pyarrow": _from_arrow}
+
+
 def adopt_into(originals: Originals, value: Any) -> Any:
+    if (convert := _BY_PACKAGE.get(type(value).__module__.partition(".")[0])) is not None:
+        value = convert(value)
     if (view := adopt(value)) is not value:
         originals[id(view)] = view, value
     return view
@@ -134,11 +155,19 @@ class Arguments:
             return _nesting.static(_nesting.Identity(value))
 
 
+class PartitionedError(Exception):
+    """An argument is for Dask to run on."""
+
+
 def to_core(value: Any, signature: Any, name: str, needed: Set[str] | None, handles: layouts.Handles) -> object:
     """The form that the C++ module views, with only the `needed` columns of an Awkward array; None means all."""
     if type(value) is DeviceArray:
         DeviceArray._follow_producer(value)
         return value._handle
+    if type(value) is LazyArray:
+        if value._is_partitioned:
+            raise PartitionedError
+        return value._bound(handles)
     if is_awkward(value):
         return layouts.parse_type(signature[0]), len(value), list(layouts.buffers(value.layout, name, needed, handles))
     return np.asarray(value) if isinstance(value, np.generic) else value

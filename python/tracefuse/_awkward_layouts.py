@@ -49,6 +49,10 @@ def item_type(layout: Any) -> str:
     return f"option[{item_type(layout.content)}]" if layout.is_option else item_type(layout.content)
 
 
+def has_opaque(item: _core.Type) -> bool:
+    return item._form == "opaque" or any(map(has_opaque, item._contents))
+
+
 class IndirectError(Exception):
     """A column that is needed lies beneath an index, or starts and stops."""
 
@@ -59,13 +63,15 @@ class Handles:
     def __init__(self) -> None:
         self._sources: dict[str, list[Any]] = {}
 
-    def of(self, layout: Any) -> NDArray[Any]:
-        sources = self._sources.setdefault(str(layout.form.type), [])
+    def of(self, layout: Any, description: str | None = None) -> NDArray[Any]:
+        sources = self._sources.setdefault(description or str(layout.form.type), [])
         first = sum(each.length for each in sources)
         sources.append(layout)
         return np.arange(first, first + layout.length)
 
     def items(self, ak: Any, description: str, handles: NDArray[Any]) -> Any:
+        if description not in self._sources:  # a lazy array with no rows
+            return ak.forms.from_type(ak.types.from_datashape(description, highlevel=False)).length_zero_array()
         sources = self._sources[description]
         lowest, highest = (handles.min(), handles.max()) if len(handles) else (0, -1)
         first = 0
@@ -89,7 +95,7 @@ def _count_parts(layout: Any) -> int:
     return _count_parts(layout.content) + int(layout.is_option or (layout.is_list and not layout.is_regular))
 
 
-def _present(layout: Any) -> NDArray[Any]:
+def present(layout: Any) -> NDArray[Any]:
     is_usable = type(layout).__name__ == "ByteMaskedArray" and layout.valid_when
     return np.asarray(layout.mask.data).view(bool) if is_usable else np.asarray(layout.mask_as_bool(valid_when=True))
 
@@ -109,7 +115,7 @@ def buffers(layout: Any, name: str, needed: Set[str] | None, handles: Handles) -
         raise IndirectError
     else:
         if not layout.is_regular:
-            yield _present(layout) if layout.is_option else np.asarray(layout.offsets.data)
+            yield present(layout) if layout.is_option else np.asarray(layout.offsets.data)
         yield from buffers(layout.content, name, needed, handles)
 
 
@@ -153,9 +159,9 @@ def _build(ak: Any, item: _core.Type, length: int, parts: Iterator[NDArray[Any]]
             ak.index.Index(offsets), _build(ak, contents[0], int(offsets[-1]), parts, handles)
         )
     if form == "option":
-        present = ak.index.Index8(next(parts).view(np.int8))
+        mask = ak.index.Index8(next(parts).view(np.int8))
         return ak.contents.ByteMaskedArray.simplified(
-            present, _build(ak, contents[0], length, parts, handles), valid_when=True
+            mask, _build(ak, contents[0], length, parts, handles), valid_when=True
         )
     fields = [_build(ak, content, length, parts, handles) for content in contents]
     names = item._fields if item._fields or not fields else None
@@ -164,7 +170,7 @@ def _build(ak: Any, item: _core.Type, length: int, parts: Iterator[NDArray[Any]]
 
 def to_awkward(array_type: _core.Type, parts: list[NDArray[Any]], behavior: Any, handles: Handles) -> Any:
     if array_type._form == "option":
-        present, value = parts
-        return value[()] if present else None
+        is_present, value = parts
+        return value[()] if is_present else None
     ak = importlib.import_module("awkward")
     return ak.Array(_build(ak, array_type._contents[0], array_type._size, iter(parts), handles), behavior=behavior)

@@ -54,6 +54,12 @@ def _find_maker(nplike: _core.Nplike, example: Any) -> Callable[[Any], Any] | No
     return next((each for each in makers if each is not None and each is not np.from_dlpack), None)
 
 
+def maker_for(example: Any) -> Callable[[Any], Any] | None:
+    """What makes an array of this one's kind from ours."""
+    nplike = _registry.owner(type(example))
+    return nplike and _find_maker(nplike, example)
+
+
 class Callers:
     """The other libraries' arrays that one call is given, or captures."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,10 @@ def missing_attribute(tracer: TypeTracer, owner: str, name: str) -> Any:
     return lambda *args, **kwargs: tracer._trace.run(Step(refuse, _eager_method(name), (tracer, *args), kwargs))
 
 
+def _is_asked_by_xarray() -> bool:
+    return "xarray" in sys.modules and str(sys._getframe(2).f_globals.get("__name__")).startswith("xarray.")
+
+
 def _eager_method(name: str) -> Callable[..., Any]:
     return lambda x, /, *args, **kwargs: getattr(x, name)(*args, **kwargs)
 
@@ -55,7 +60,12 @@ class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
-        """Makes `isinstance(x, np.ndarray)` take the branch that it takes eagerly."""
+        """Makes `isinstance(x, np.ndarray)` take the branch that it takes eagerly.
+
+        xarray is told the truth, since it would convert an array of NumPy's and keeps any other.
+        """
+        if _is_asked_by_xarray():
+            return type(self)
         return self.dtype.type if self._is_scalar else np.ndarray
 
     @property

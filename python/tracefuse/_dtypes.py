@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tracefuse import _core
 from tracefuse._errors import unsupported
 
 DTYPES = frozenset(
@@ -26,3 +28,8 @@ def dtype_name(dtype: Any) -> str:
 
 def optional_dtype(dtype: Any) -> str | None:
     return None if dtype is None else dtype_name(dtype)
+
+
+def dense_type(shape: Sequence[int], dtype: Any, device: str = "host") -> _core.Type:
+    text = " * ".join([*map(str, shape), np.dtype(dtype).name])
+    return _core.Type(text if device == "host" else f"{text} on {_core.Device(device)}")

@@ -17,6 +17,7 @@ from tracefuse._callers import Callers, Originals
 from tracefuse._captures import Captures
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import warn
+from tracefuse._lazy.array import LazyArray, loaded
 from tracefuse._partial import PartialRecording, Pieces
 from tracefuse._program import Options, Program
 from tracefuse._trace import record, run_partially
@@ -109,6 +110,7 @@ class Jitted(Generic[_Parameters, _Result]):
         if (recording := ACTIVE.get()) is not None:
             result = recording.shadows.entry(self._function)(*args, **kwargs)
         elif is_disabled():
+            args, kwargs = loaded((args, kwargs))
             result = self._function(*args, **kwargs)
         elif self._pieces is not None:
             partial = PartialRecording(self._pieces)
@@ -178,7 +180,9 @@ class Jitted(Generic[_Parameters, _Result]):
 
     def _trace(self, call: _Call) -> _Traced:
         # On a GPU a constant is uploaded once, where an input would be uploaded for each call.
-        uses_gpu = str(self._options.backend).startswith("cuda") or DeviceArray in map(type, call.leaves)
+        uses_gpu = str(self._options.backend).startswith("cuda") or any(
+            type(each) is DeviceArray or (type(each) is LazyArray and each.device != "host") for each in call.leaves
+        )
         graph, recording = record(self._traced_function, call, list(call.keywords), call.views, uses_gpu=uses_gpu)
         classes = [
             detail for tree in call.trees for tag, detail, _ in _nesting.walk(tree) if tag in ("object", "tuple")

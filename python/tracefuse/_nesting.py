@@ -1,4 +1,4 @@
-"""Arguments and results nested in tuples, lists, dicts, objects and structured arrays.
+"""Arguments and results nested in tuples, lists, dicts, objects, structured arrays and xarray's objects.
 
 A tree is (tag, detail, children). The IR text holds the same tree with each detail written as text. In results,
 "argument" and "container" name by position what the caller passed, "result" an array that is there twice, and "edited"
@@ -13,14 +13,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tracefuse import _edits
+from tracefuse import _edits, _xarray
 from tracefuse._structured import Structured, fields_of, from_fields, is_structured
 from tracefuse._user_code import attributes_of, is_structure, with_attributes
 
 Tree: TypeAlias = tuple[str, Any, tuple[Any, ...]]
 
 LEAF: Tree = ("array", None, ())
-_KEYED = ("dict", "object", "structured")
+_KEYED = ("dict", "object", "structured", "xarray")
 _BY_POSITION = ("argument", "container", "result")
 _MUTABLE = ("list", "dict", "object")
 
@@ -75,6 +75,9 @@ def flatten(
     if is_structured(value):
         form = Structured(value.dtype, value.ndim, isinstance(value, np.recarray))
         return "structured", form, _keyed(fields_of(value), classify, known, attribute)
+    if _xarray.is_labelled(value):
+        labels, data = _xarray.take_apart(value)
+        return "xarray", labels, _keyed(data, classify, known, attribute)
     return classify(value)
 
 
@@ -97,10 +100,12 @@ def unflatten(
     convert: Callable[[Any], Any] = _as_it_is,
     given: Callable[[str, int], Any] | None = None,
     empty: Iterator[Any] | None = None,
+    labelled: list[Any] | None = None,
 ) -> Any:
     """`convert` is applied to static values, keys and classes. `given` finds what a tree names by position.
 
-    `empty` has the lists, dicts and objects to fill, in the order in which `flatten` collected theirs.
+    `empty` has the lists, dicts and objects to fill, in the order in which `flatten` collected theirs. `labelled`
+    collects xarray's objects.
     """
     tag, detail, children = tree
     if tag == "array":
@@ -111,15 +116,22 @@ def unflatten(
         return given(tag, detail)
     made = next(empty) if empty is not None and tag in _MUTABLE else None
     if tag in _KEYED:
-        named = {convert(key): unflatten(item, leaves, convert, given, empty) for _, (_, key), (item,) in children}
+        named = {
+            convert(key): unflatten(item, leaves, convert, given, empty, labelled) for _, (_, key), (item,) in children
+        }
         if tag == "structured":
             return from_fields(detail, named)
+        if tag == "xarray":
+            made = detail.around(named)
+            if labelled is not None:
+                labelled.append(made)
+            return made
         if made is None:
             return named if tag == "dict" else with_attributes(convert(detail), named)
         for key, item in named.items():
             _edits.apply(made, key, [item])
         return made
-    items = [unflatten(child, leaves, convert, given, empty) for child in children]
+    items = [unflatten(child, leaves, convert, given, empty, labelled) for child in children]
     if tag == "complex":
         return items[0]._as_complex(items[1]) if hasattr(items[0], "_as_complex") else complex(*items)
     if tag == "list":
@@ -146,6 +158,14 @@ def walk(tree: Tree) -> Iterator[Tree]:
         yield from walk(child)
 
 
+def are_labelled(tree: Tree, is_inside: bool = False) -> Iterator[bool]:
+    """For each leaf, whether it is in one of xarray's objects."""
+    if tree[0] == "array":
+        yield is_inside
+    for child in tree[2]:
+        yield from are_labelled(child, is_inside or tree[0] == "xarray")
+
+
 def leaf_names(tree: Tree, name: str) -> Iterator[str]:
     tag, _, children = tree
     if tag == "array":
@@ -166,7 +186,7 @@ def to_text(tree: Tree) -> Tree:
         text = detail.__qualname__
     elif tag == "structured":
         text = f"({np.dtype((np.void, detail.dtype))}, {detail.ndim}, {detail.has_attributes})"
-    elif tag in ("parameter", *_BY_POSITION):
+    elif tag in ("parameter", "xarray", *_BY_POSITION):
         text = str(detail)
     return tag, text, tuple(to_text(child) for child in children)
 
@@ -180,6 +200,8 @@ def from_text(tree: Tree) -> Tree:
             detail = ast.literal_eval(text)
         except (ValueError, SyntaxError):
             raise ValueError(f"the program returns {text}, which cannot be restored from IR text") from None
+    elif tag == "xarray":
+        detail = _xarray.Labels.parse(text)
     elif tag not in ("array", "tuple", "list", "dict", "edited", "complex"):
         raise ValueError(f"the IR text nests its results in '{tag}', which is not known")
     if tag in ("key", "static"):
@@ -191,13 +213,17 @@ def from_text(tree: Tree) -> Tree:
 
 def _parts(expected: Tree, value: Any, name: str) -> Iterator[tuple[Tree, Any, str]]:
     """The items of a container, each with its tree in text form and its name."""
-    tag, _, children = expected
+    tag, text, children = expected
     if tag in _KEYED:
         items = value if tag == "dict" and type(value) is dict else None
         if tag == "object" and is_structure(type(value)):
             items = attributes_of(value)
         elif tag == "structured" and is_structured(value):
             items = fields_of(value)
+        elif tag == "xarray":
+            labels, items = _xarray.take_apart(value) if _xarray.is_labelled(value) else (None, None)
+            if repr(labels) != text:
+                raise ValueError(f"argument {name} must have the labels that xarray's had when the program was traced")
         by_text = {repr(key): item for key, item in (items or {}).items()}
         if items is None or by_text.keys() != {child[1] for child in children}:
             what = {"dict": "a dict with the keys", "object": "an object with", "structured": "an array with"}[tag]

@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracefuse import _core, _edits, _nesting, _registry
-from tracefuse._arguments import adopt_into, behaviors_of, from_core, is_awkward, signature_of, to_core
+from tracefuse._arguments import (
+    PartitionedError,
+    adopt_into,
+    behaviors_of,
+    from_core,
+    is_awkward,
+    signature_of,
+    to_core,
+)
 from tracefuse._awkward_layouts import Handles, IndirectError, item_type, parse_type, split
 from tracefuse._backend_scope import CURRENT
 from tracefuse._behaviors import Behaviors
@@ -18,6 +26,8 @@ from tracefuse._callers import Callers, Originals
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import GuardError, UnsupportedError
 from tracefuse._foreign import note_write
+from tracefuse._lazy import dask_calls
+from tracefuse._lazy.array import LazyArray
 
 # The custom ops that are defined in Python, by the names that graphs call them by.
 OPS: dict[str, Any] = {}
@@ -160,10 +170,15 @@ class Program:
             return NotImplemented
         program, pieces, handles = self, leaves, Handles()
         try:
-            arguments = self._arguments(leaves, signatures, handles)
-        except IndirectError:
-            program, pieces = self._adapt(leaves)
-            arguments = program._arguments(pieces, [signature_of(each) for each in pieces], handles := Handles())
+            try:
+                arguments = self._arguments(leaves, signatures, handles)
+            except IndirectError:
+                program, pieces = self._adapt(leaves)
+                arguments = program._arguments(pieces, [signature_of(each) for each in pieces], handles := Handles())
+        except PartitionedError:
+            self._last = self._handle
+            collections = dask_calls.submit(self, leaves, behaviors.for_results(behaviors_of(leaves)), raises=raises)
+            return NotImplemented if collections is None else self._assemble(collections, *given)
         self._last = program._handle
         if callers is None:
             outputs = program._handle.call(arguments, raises, CURRENT.get().context)
@@ -241,6 +256,8 @@ def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:
 
 
 def _prepare_write(array: Any, name: str, callers: Callers | None) -> None:
+    if type(array) is LazyArray:
+        raise ValueError(f"the function writes its argument {name}, which is lazy; work on a copy of it")
     if callers is not None and callers.is_immutable(array):
         is_writable = False
     elif type(array) is DeviceArray:

@@ -15,9 +15,10 @@ from tracefuse._backend_scope import OUTERMOST
 from tracefuse._behaviors import Behaviors
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
-from tracefuse._dtypes import DTYPE_NAMES
+from tracefuse._dtypes import DTYPE_NAMES, dense_type
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
 from tracefuse._items import map_items
+from tracefuse._lazy.array import LazyArray
 from tracefuse._shadows import Shadows
 from tracefuse._tracer import ACTIVE, Step, TypeTracer, tracers_in, wrap
 
@@ -156,7 +157,7 @@ class Recording:
             and value.flags.c_contiguous
             and value.size <= _LARGEST_TABLE
         ):
-            return self.core.add_input(name, _core.Type(" * ".join([*map(str, value.shape), value.dtype.name])))
+            return self.core.add_input(name, dense_type(value.shape, value.dtype))
         return self.core.add_input(name, _as_input(value))
 
     def constant(self, array: Any) -> _core.Tracer:
@@ -241,4 +242,6 @@ class Recording:
 def _as_input(example: Any) -> object:
     if isinstance(example, _core.Type):
         return example
+    if type(example) is LazyArray:
+        return example._handle
     return to_core(example, signature_of(example), "", frozenset(), Handles())

@@ -8,6 +8,7 @@ import numpy as np
 
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._errors import unsupported
+from tracefuse._lazy.array import LazyRecords
 
 
 class Structured(NamedTuple):
@@ -18,12 +19,14 @@ class Structured(NamedTuple):
 
 def is_structured(value: Any) -> bool:
     kind = type(value)
-    return kind is StructuredTracer or (kind in (np.ndarray, np.recarray, np.memmap) and value.dtype.names is not None)
+    return kind in (StructuredTracer, LazyRecords) or (
+        kind in (np.ndarray, np.recarray, np.memmap) and value.dtype.names is not None
+    )
 
 
 def fields_of(value: Any) -> dict[str, Any]:
     """Those that can be computed on."""
-    if type(value) is StructuredTracer:
+    if type(value) in (StructuredTracer, LazyRecords):
         return dict(value._fields)
     plain = value.view(np.ndarray)
     return {

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 # `_numpy` and `_scalar_tracer` register functions, and a class of tracers.
-from tracefuse import _core, _edits, _nesting, _numpy, _overlap, _scalar_tracer  # noqa: F401
+from tracefuse import _core, _edits, _nesting, _numpy, _overlap, _scalar_tracer, _xarray  # noqa: F401
 from tracefuse._arguments import Arguments
 from tracefuse._awkward_tracer import AwkwardTracer
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
-from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, warn
+from tracefuse._dtypes import dense_type
+from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, unsupported, warn
+from tracefuse._lazy.array import LazyArray
 from tracefuse._partial import PartialRecording
 from tracefuse._program import Graph
 from tracefuse._recording import Recording, is_holdable
@@ -45,6 +47,11 @@ def _names(function: Callable[..., Any], count: int, keywords: list[str]) -> lis
     return [*(names[at] if at < len(names) else f"arg{at}" for at in range(count - len(keywords))), *keywords]
 
 
+def _labels_of(value: Any) -> object:
+    labels, data = _xarray.take_apart(value)
+    return labels, list(map(id, data.values()))
+
+
 class _Run:
     """One run of a copy of the function, on copies of its arguments."""
 
@@ -52,9 +59,12 @@ class _Run:
         self._recording = recording
         self.containers = recording.shadows.of_arguments(arguments.containers)
         remaining, empty = iter(leaves), iter(self.containers)
+        labelled: list[Any] = []
         self._values = [
-            _nesting.unflatten(tree, remaining, recording.shadows.of, empty=empty) for tree in arguments.trees
+            _nesting.unflatten(tree, remaining, recording.shadows.of, empty=empty, labelled=labelled)
+            for tree in arguments.trees
         ]
+        self._labelled = [(each, _labels_of(each)) for each in labelled]
         self._before = [_edits.state_of(each) for each in self.containers]
 
     def call(self, function: Callable[..., Any], keywords: list[str]) -> Any:
@@ -69,6 +79,11 @@ class _Run:
             ACTIVE.reset(token)
 
     def changes(self) -> Iterator[_edits.Edit]:
+        if any(_labels_of(each) != before for each, before in self._labelled):
+            raise unsupported(
+                "changing the variables, coordinates or attributes of an xarray argument",
+                "return a new object, as from `assign`",
+            )
         for container, before in zip(self.containers, self._before, strict=True):
             yield from _edits.between(container, before, container)
 
@@ -110,10 +125,18 @@ def record(
     leaf_names = [
         leaf for name, tree in zip(names, arguments.trees, strict=True) for leaf in _nesting.leaf_names(tree, name)
     ]
-    recording = Recording(leaf_names, arguments.leaves, is_closed=is_closed, embeds=is_closed or uses_gpu)
+    # xarray needs real sizes, and its coordinates fix them anyway.
+    is_labelled = [each for tree in arguments.trees for each in _nesting.are_labelled(tree)]
+    examples = [
+        dense_type(each.shape, each.dtype, each.device if type(each) in (LazyArray, DeviceArray) else "host")
+        if labelled
+        else each
+        for each, labelled in zip(arguments.leaves, is_labelled, strict=True)
+    ]
+    recording = Recording(leaf_names, examples, is_closed=is_closed, embeds=is_closed or uses_gpu)
     inputs = [wrap(recording, handle) for handle in recording.core.inputs]
     for tracer, example in zip(inputs, arguments.leaves, strict=True):
-        tracer._is_scalar = tracer._is_scalar and not isinstance(example, np.ndarray | DeviceArray)
+        tracer._is_scalar = tracer._is_scalar and not isinstance(example, np.ndarray | DeviceArray | LazyArray)
     tracers = [
         _overlap.take(inputs[views[at][0]], views[at][1]) if at in views else each for at, each in enumerate(inputs)
     ]
@@ -182,6 +205,8 @@ def run_partially(
     function: Callable[..., Any], values: tuple[Any, ...], keywords: list[str], recording: PartialRecording
 ) -> Any:
     arguments = Arguments(values)
+    if LazyArray in map(type, arguments.leaves):
+        raise UnsupportedError("a function with partial=True takes no lazy array; read it with get_duck_array")
     recording.originals = arguments.originals
     run = _Run(
         recording,

@@ -14,7 +14,6 @@
 namespace tracefuse::detail {
 namespace {
 
-constexpr std::chrono::milliseconds interrupt_interval(50);
 std::atomic<void (*)()> interrupt_check = nullptr;
 
 // Has no branch and no 64-bit comparison, so it vectorises for any processor.
@@ -53,6 +52,10 @@ Buffer from_zero(const Buffer& offsets) {
 }  // namespace
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void check_interrupt() {
+  if (const auto check = interrupt_check.load()) check();
+}
 
 NodeId returned_node(const Module& module, const Port& output, NodeId part) {
   return output.type.device().is_host() ? module.storage(part) : part;
@@ -102,10 +105,8 @@ bool Execution::run(const Jump& jump) {
   std::ranges::transform(jump.moves, moved.begin(), [&](const auto& move) { return values[move.first]; });
   for (std::size_t i = 0; i < moved.size(); ++i) values[jump.moves[i].second] = std::move(moved[i]);
   if (const auto now = std::chrono::steady_clock::now(); now > next_interrupt_check_) {
-    const auto check = interrupt_check.load();
-    if (std::exchange(next_interrupt_check_, now + interrupt_interval).time_since_epoch().count() != 0 &&
-        check != nullptr)
-      check();
+    if (std::exchange(next_interrupt_check_, now + interrupt_interval).time_since_epoch().count() != 0)
+      check_interrupt();
   }
   return jumps;
 }

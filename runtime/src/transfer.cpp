@@ -35,7 +35,7 @@ Buffer download(const Buffer& buffer) {
 }
 
 void note_ends(const Type& type, std::span<const Buffer> originals, std::span<Buffer> copies) {
-  if (type.form() == Type::Form::var && originals[0].count() > 0)
+  if (type.form() == Type::Form::var && !originals[0].is_absent() && originals[0].count() > 0)
     copies[0].ends = {integer_at(originals[0], 0), integer_at(originals[0], originals[0].count() - 1)};
   std::size_t next = type.form() == Type::Form::var || type.form() == Type::Form::option ? 1 : 0;
   for (const Type& content : type.contents()) {
@@ -60,8 +60,9 @@ Buffer transferred(const Buffer& buffer, Device device) {
 Array to_device(const Array& array, Device device) {
   if (array.type().device() == device || array.type().kind() == Kind::python) return array;
   std::vector<Buffer> parts(array.parts().size());
-  std::ranges::transform(array.parts(), parts.begin(),
-                         [&](const Buffer& part) { return detail::transferred(part, device); });
+  std::ranges::transform(array.parts(), parts.begin(), [&](const Buffer& part) {
+    return part.is_absent() ? Buffer{.device = device} : detail::transferred(part, device);
+  });
   if (!device.is_host()) detail::note_ends(array.type(), array.parts(), parts);
   return {array.type().on(device), std::move(parts)};
 }

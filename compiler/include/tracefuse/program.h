@@ -5,10 +5,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "tracefuse/ir/graph.h"
-#include "tracefuse/runtime/array.h"
+#include "tracefuse/runtime/lazy_array.h"
 #include "tracefuse/runtime/region.h"
 
 namespace tracefuse {
@@ -22,8 +24,13 @@ struct CompileOptions {
   bool allow_transfers = true;
 };
 
+/// An array in memory, or one that a call reads what it needs of.
+using Argument = std::variant<Array, LazyArray>;
+
 namespace detail {
+class LazyCalls;
 class ProgramState;
+class Stream;
 }  // namespace detail
 
 /// A compiled graph. It serves every length, and any number of threads may call it at once.
@@ -36,25 +43,39 @@ class Program {
   [[nodiscard]] std::vector<Array> run(std::span<const Array> arguments) const;
   /// As `run`, but empty where a guard is false.
   [[nodiscard]] std::optional<std::vector<Array>> try_run(std::span<const Array> arguments) const;
+  /// As `run`, where arguments may be lazy. What can be computed a chunk at a time is.
+  [[nodiscard]] std::vector<Array> stream(std::span<const Argument> arguments) const;
 
   /// Calls a program that has one output.
   template <class... Arguments>
   [[nodiscard]] Array operator()(Arguments&&... arguments) const {
-    return only_output(run(std::vector<Array>{Array(std::forward<Arguments>(arguments))...}));
+    if constexpr ((std::is_same_v<std::remove_cvref_t<Arguments>, LazyArray> || ...)) {
+      return only_output(stream(std::vector<Argument>{to_argument(std::forward<Arguments>(arguments))...}));
+    } else {
+      return only_output(run(std::vector<Array>{Array(std::forward<Arguments>(arguments))...}));
+    }
   }
 
   [[nodiscard]] const Graph& graph() const;
   /// The text of a stage: "graph", "placed", "loops", "llvm", "asm", "cuda" or "ptx". The later ones show the code last
   /// run.
   [[nodiscard]] std::string dump(std::string_view stage) const;
-  /// Where each node runs and why, and how nodes were fused.
+  /// Where each node runs and why, how nodes were fused, and how lazy arguments were read.
   [[nodiscard]] std::string explain() const;
 
  private:
   friend Program compile(const Graph& graph, const CompileOptions& options);
+  friend class detail::Stream;
   static Array only_output(std::vector<Array> outputs);
 
+  template <class T>
+  static Argument to_argument(T&& argument) {
+    if constexpr (std::is_same_v<std::remove_cvref_t<T>, LazyArray>) return argument;
+    else return Array(std::forward<T>(argument));
+  }
+
   std::shared_ptr<detail::ProgramState> state_;
+  std::shared_ptr<detail::LazyCalls> lazy_calls_;
 };
 
 [[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {});

@@ -16,6 +16,8 @@
 
 namespace tracefuse {
 
+class LazyArray;
+
 namespace detail {
 class Recorder;
 /// Finds the user's line for a front end in another language.
@@ -33,6 +35,8 @@ class Input {
   /// The example's type with symbols for its sizes, except sizes of 1, which broadcast.
   /// Where the trace needs to know a size, or a single number, the example's is used and guarded.
   static Input like(const Array& example, std::string name = {});
+  /// Reads nothing.
+  static Input like(const LazyArray& example, std::string name = {});
 
  private:
   friend class Trace;

@@ -13,6 +13,7 @@
 
 #include "tracefuse/ir/scalar.h"
 #include "tracefuse/ir/type.h"
+#include "tracefuse/runtime/keys.h"
 
 namespace tracefuse {
 
@@ -71,22 +72,10 @@ class Operand {
   Where where_;
 };
 
-/// Python's `start:stop:step`.
-struct Slice {
-  std::optional<Size> start{};
-  std::optional<Size> stop{};
-  std::int64_t step = 1;
-};
-
 /// The records with only these fields, as in `x[["pt", "eta"]]`.
 struct Fields {
   std::vector<std::string> names;
 };
-
-struct NewAxis {};
-struct Ellipsis {};
-inline constexpr NewAxis new_axis;
-inline constexpr Ellipsis ellipsis;
 
 /// One item of a subscript: a position, a slice, a new axis, an ellipsis, fields, a mask or an array of positions.
 class Key {

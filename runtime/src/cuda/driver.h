@@ -21,6 +21,7 @@
   X(wait_for_context,   cuCtxSynchronize,         ()) \
   X(allocate,           cuMemAlloc_v2,            (void**, std::size_t)) \
   X(release,            cuMemFree_v2,             (void*)) \
+  X(allocate_pinned,    cuMemHostAlloc,           (void**, std::size_t, unsigned)) \
   X(upload,             cuMemcpyHtoDAsync_v2,     (void*, const void*, std::size_t, void*)) \
   X(download,           cuMemcpyDtoHAsync_v2,     (void*, const void*, std::size_t, void*)) \
   X(copy,               cuMemcpyDtoDAsync_v2,     (void*, const void*, std::size_t, void*)) \
@@ -32,6 +33,7 @@
   X(create_event,       cuEventCreate,            (void**, unsigned)) \
   X(record_event,       cuEventRecord,            (void*, void*)) \
   X(query_event,        cuEventQuery,             (void*)) \
+  X(wait_for_event,     cuEventSynchronize,       (void*)) \
   X(destroy_event,      cuEventDestroy_v2,        (void*)) \
   X(load_module,        cuModuleLoadData,         (void**, const void*)) \
   X(find_function,      cuModuleGetFunction,      (void**, void*, const char*)) \

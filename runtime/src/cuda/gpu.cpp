@@ -147,6 +147,18 @@ void Gpu::upload(void* to, const void* from, std::size_t bytes) {
   wait();
 }
 
+void Gpu::upload_through_pinned(void* to, std::size_t bytes, const std::function<void(void*)>& fill) {
+  const Current current(*this);
+  const std::scoped_lock lock(pinned_mutex_);
+  Pinned& block = pinned_[0];
+  if (block.start == nullptr) driver_.check(driver_.allocate_pinned(&block.start, pinned_bytes, 0), "pinning memory");
+  if (block.event) driver_.check(driver_.wait_for_event(block.event.get()), "waiting for the GPU");
+  fill(block.start);
+  driver_.check(driver_.upload(to, block.start, bytes, stream_), "copying to the GPU");
+  block.event = record_event(stream_);
+  std::swap(pinned_[0], pinned_[1]);
+}
+
 void Gpu::download(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
   const Current current(*this);

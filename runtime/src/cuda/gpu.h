@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <deque>
@@ -42,6 +43,9 @@ class Gpu {
   /// These two wait.
   void upload(void* to, const void* from, std::size_t bytes);
   void download(void* to, const void* from, std::size_t bytes);
+  /// `fill` writes up to `pinned_bytes` into page-locked memory, from where they travel while the next are filled.
+  void upload_through_pinned(void* to, std::size_t bytes, const std::function<void(void*)>& fill);
+  static constexpr std::int64_t pinned_bytes = std::int64_t{4} << 20U;
   void copy(void* to, const void* from, std::size_t bytes);
   void zero(void* address, std::size_t bytes);
 
@@ -77,6 +81,11 @@ class Gpu {
     std::shared_ptr<void> event;
     std::vector<std::shared_ptr<void>> owners;
   };
+  struct Pinned {
+    void* start = nullptr;
+    /// Follows the last copy from it.
+    std::shared_ptr<void> event;
+  };
 
   explicit Gpu(Device device);
   std::shared_ptr<void> record_event(void* stream);
@@ -96,6 +105,9 @@ class Gpu {
   std::list<Block> idle_;  // most recently used first
   std::size_t idle_bytes_ = 0;
   std::deque<Held> held_;
+
+  std::mutex pinned_mutex_;
+  std::array<Pinned, 2> pinned_;  // the one to use next first
 };
 
 }  // namespace tracefuse::detail

@@ -34,6 +34,8 @@ struct Buffer {
 
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] bool is_contiguous() const;
+  /// Whether it only stands in for a buffer that is not needed.
+  [[nodiscard]] bool is_absent() const { return data == nullptr && shape.empty(); }
 };
 
 namespace detail {

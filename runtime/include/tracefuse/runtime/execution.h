@@ -28,8 +28,10 @@ struct Jump {
   std::size_t target = 0;
 };
 
-/// Called now and then while a loop runs on any thread. It may throw, to stop the loop.
+/// Called about this often while a loop or a stream runs on any thread. It may throw, to stop that.
+constexpr std::chrono::milliseconds interrupt_interval(50);
 void set_interrupt_check(void (*check)());
+void check_interrupt();
 
 /// The node whose buffer an output returns. The host can rebase an argument's own offsets; a GPU returns checked ones.
 NodeId returned_node(const Module& module, const Port& output, NodeId part);

@@ -19,10 +19,11 @@ enum class Counter : std::uint8_t {
   kernel_launches,
   cuda_launches,
   host_waits,
-  transfers
+  transfers,
+  bytes_read
 };
 
-void count(Counter counter);
+void count(Counter counter, std::int64_t amount = 1);
 }  // namespace detail
 
 }  // namespace tracefuse

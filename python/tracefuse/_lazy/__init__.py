@@ -1,0 +1,1 @@
+"""Lazy arrays, their sources, and calls that Dask runs."""

@@ -1,0 +1,171 @@
+"""Parquet and Arrow IPC files, through pyarrow."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from tracefuse._awkward_layouts import item_type
+from tracefuse._lazy.tables import Column, File, Table, item_of_form, need
+
+# A row group that is too large for one chunk is decoded in batches, from a buffered file.
+_BATCH_ROWS = 1 << 15
+_BUFFER_BYTES = 1 << 20
+
+
+def to_layout(table: Any) -> Any:
+    """As `ak.from_parquet` reads a table, with the types that Awkward noted in it when it wrote the file."""
+    ak = need("awkward", "reading Arrow's tables")
+    if any(key.startswith(b"awkward") for key in table.schema.metadata or ()):
+        table = need("awkward._connect.pyarrow", "this file").convert_native_arrow_table_to_awkward(table)
+    return ak.from_arrow(table, highlevel=False)
+
+
+def _leaves(kind: Any, column: Column) -> Iterator[Column]:
+    """One for each of Parquet's columns."""
+    pa = need("pyarrow", "reading Parquet")
+    kind = getattr(kind, "storage_type", kind)
+    if kind.num_fields == 0:
+        yield column
+    for position in range(kind.num_fields):
+        field = kind.field(position)
+        yield from _leaves(field.type, (*column, field.name) if pa.types.is_struct(kind) else column)
+
+
+def _starts_with(leaf: Column, column: Column) -> bool:
+    """Awkward stores an array that is not a table as a column with no name."""
+    return column in (leaf[: len(column)], leaf[1 : len(column) + 1] if leaf[0] == "" else None)
+
+
+class _Cursor:
+    """A place inside a row group."""
+
+    def __init__(self, file: Any, group: int, position: int, paths: list[str]) -> None:
+        self.key = group, paths
+        self.position = position
+        self._batches = file.iter_batches(_BATCH_ROWS, [group], paths)
+        self._rest: Any = None
+
+    def take(self, first: int, end: int) -> list[Any]:
+        taken = []
+        while self.position < end:
+            batch = self._rest or next(self._batches)
+            count = min(len(batch), end - self.position)
+            if self.position + count > first:
+                taken.append(batch[max(first - self.position, 0) : count])
+            self._rest, self.position = batch[count:], self.position + count
+        return taken
+
+
+class Parquet(Table):
+    def __init__(self, path: str, like: Parquet | None = None) -> None:
+        """Files of one schema have one type, so it is taken from the one that this is `like`."""
+        self._file = File(path)
+        self._forget()
+        file = self._parquet_file()
+        self._schema = file.schema_arrow
+        groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+        is_alike = like is not None and like._schema.equals(self._schema, check_metadata=True)
+        super().__init__(
+            like.item if like is not None and is_alike else item_of_form(self._form()),
+            list(itertools.accumulate(group.num_rows for group in groups)),
+        )
+        self._leaves = [leaf for field in self._schema for leaf in _leaves(field.type, (field.name,))]
+        self._paths = [file.schema.column(number).path for number in range(len(self._leaves))]
+        self._bytes: dict[Column, float] = {}
+        for group in groups[:1]:
+            for number, leaf in enumerate(self._leaves):
+                stored = group.column(number)
+                width = 8 if stored.physical_type in ("INT64", "DOUBLE") else 4
+                size = max(stored.num_values * width, stored.total_uncompressed_size) / max(group.num_rows, 1)
+                self._bytes[leaf[1:] if leaf[0] == "" else leaf] = size
+
+    def _form(self) -> Any:
+        return to_layout(self._schema.empty_table()).form
+
+    def _forget(self) -> None:
+        self._metadata: Any = None
+        self._cursor: _Cursor | None = None
+        self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_metadata", "_cursor", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    def _parquet_file(self, **options: Any) -> Any:
+        pq = need("pyarrow.parquet", "reading Parquet")
+        try:
+            file = pq.ParquetFile(self._file.checked_path(), metadata=self._metadata, **options)
+        except need("pyarrow", "reading Parquet").ArrowInvalid as error:
+            raise ValueError(f"{self._file.path}: {error}") from None
+        self._metadata = file.metadata
+        return file
+
+    def bytes_per_row(self, column: Column) -> float:
+        return self._bytes.get(column, 64)
+
+    def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
+        pa = need("pyarrow", "reading Parquet")
+        paths = [
+            path
+            for path, leaf in zip(self._paths, self._leaves, strict=True)
+            if any(_starts_with(leaf, column) for column in columns)
+        ]
+        starts = [0, *self.piece_ends]
+        groups = range(bisect.bisect_right(starts, first) - 1, bisect.bisect_left(starts, end))
+        if (starts[groups[0]], starts[groups[-1] + 1]) == (first, end):
+            return to_layout(self._parquet_file().read_row_groups(groups, paths))
+        with self._lock:
+            cursor, self._cursor = self._cursor, None
+        batches = []
+        for group in groups:
+            if cursor is None or cursor.key != (group, paths) or cursor.position > first:
+                file = self._parquet_file(buffer_size=_BUFFER_BYTES, pre_buffer=False)
+                cursor = _Cursor(file, group, starts[group], paths)
+            batches += cursor.take(first, min(end, starts[group + 1]))
+        self._cursor = None if end in starts else cursor
+        return to_layout(pa.Table.from_batches(batches).replace_schema_metadata(self._schema.metadata))
+
+
+class Ipc(Table):
+    """Mapped, so that only the pages of the columns in use are read."""
+
+    def __init__(self, path: str) -> None:
+        self._file = File(path)
+        schema = self._reader().schema
+        lengths = [len(batch) for batch in self._batches([0] if schema.names else [])]
+        super().__init__(item_type(to_layout(schema.empty_table())), list(itertools.accumulate(lengths)))
+        self._names = schema.names
+
+    def _reader(self, fields: list[int] | None = None) -> Any:
+        pa = need("pyarrow", "reading Arrow's files")
+        mapped = pa.memory_map(self._file.checked_path())
+        is_file = mapped.read_at(6, 0) == b"ARROW1"
+        mapped.seek(0)
+        try:
+            return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(
+                mapped, options=pa.ipc.IpcReadOptions(included_fields=fields)
+            )
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{self._file.path}: {error}") from None
+
+    def _batches(self, fields: list[int], first: int = 0, end: int | None = None) -> Iterator[Any]:
+        reader = self._reader(fields)
+        if hasattr(reader, "get_batch"):
+            return map(reader.get_batch, range(reader.num_record_batches)[first:end])
+        return itertools.islice(reader, first, end)
+
+    def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
+        names = {column[0] for column in columns if column}
+        fields = [number for number, name in enumerate(self._names) if name in names or name == ""]
+        starts = [0, *self.piece_ends]
+        lowest = bisect.bisect_right(starts, first) - 1
+        batches = list(self._batches(fields, lowest, bisect.bisect_left(starts, end)))
+        table = need("pyarrow", "reading Arrow's files").Table.from_batches(batches)
+        return to_layout(table[first - starts[lowest] : end - starts[lowest]])

@@ -1,0 +1,128 @@
+"""Dask's collections as sources. A task reads them from the blocks that it is given."""
+
+from __future__ import annotations
+
+import bisect
+import copy
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from tracefuse._awkward_layouts import item_type
+from tracefuse._lazy.array import LazyArray
+from tracefuse._lazy.sources import BackendArray, Key
+from tracefuse._lazy.tables import Column, Table, columns_for, need
+
+
+class Blocked:
+    """It pickles without the collection, whose graph Dask ships itself."""
+
+    _collection: Any
+    # Where each piece starts, and its data.
+    _pieces: Sequence[tuple[Any, Any]] = ()
+
+    def pieces_for(self, box: Key, parts: list[bool]) -> list[tuple[Any, Any]]:
+        """Those that a region touches, with `Delayed` data."""
+        raise NotImplementedError
+
+    def with_pieces(self, pieces: Sequence[tuple[Any, Any]]) -> Self:
+        given = copy.copy(self)
+        given._pieces = pieces
+        return given
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_collection", "_delayed")}
+
+
+def _touched(starts: Sequence[int], span: slice) -> range:
+    return range(bisect.bisect_right(starts, span.start) - 1, bisect.bisect_left(starts, span.stop))
+
+
+class DaskArray(Blocked, BackendArray):
+    def __init__(self, array: Any) -> None:
+        if any(map(math.isnan, array.shape)):
+            raise ValueError("the sizes of a dask array's chunks are unknown; call its compute_chunk_sizes() first")
+        self._collection = array
+        self.shape, self.dtype, self.chunks = array.shape, array.dtype, array.chunks
+
+    @functools.cached_property
+    def _delayed(self) -> Any:
+        return self._collection.to_delayed()
+
+    def pieces_for(self, box: Key, parts: list[bool]) -> list[tuple[Any, Any]]:
+        starts = [[0, *itertools.accumulate(sizes)] for sizes in self._collection.chunks]
+        return [
+            (tuple(map(list.__getitem__, starts, block)), self._delayed[block])
+            for block in itertools.product(*map(_touched, starts, box))
+        ]
+
+    def read(self, key: Key) -> Any:
+        ranges = [range(each.start, each.stop, each.step or 1) for each in key]
+        shape = tuple(map(len, ranges))
+        result = None
+        for origin, block in self._pieces:
+            if isinstance(block, np.ma.MaskedArray):
+                return block
+            spans = [
+                slice(bisect.bisect_left(wanted, start), bisect.bisect_left(wanted, start + size))
+                for wanted, start, size in zip(ranges, origin, np.shape(block), strict=True)
+            ]
+            found = [wanted[span] for wanted, span in zip(ranges, spans, strict=True)]
+            if not all(found):
+                continue
+            part = block[
+                tuple(slice(own[0] - at, own[-1] - at + 1, own.step) for own, at in zip(found, origin, strict=True))
+            ]
+            if part.shape == shape:
+                return part
+            result = np.empty(shape, self.dtype) if result is None else result
+            result[tuple(spans)] = part
+        return result
+
+
+def _only(layout: Any, columns: list[Column]) -> Any:
+    if () in columns or layout.is_numpy or layout.is_unknown:
+        return layout
+    if not layout.is_record:
+        return layout.copy(content=_only(layout.content, columns))
+    names = list(dict.fromkeys(column[0] for column in columns))
+    contents = [_only(layout.content(name), [each[1:] for each in columns if each[0] == name]) for name in names]
+    return layout.copy(contents=contents, fields=names)
+
+
+def _project(array: Any, columns: list[Column]) -> Any:
+    """dask-awkward sees which buffers this passes on, and reads no others."""
+    return type(array)(_only(array.layout, columns))
+
+
+class DaskAwkward(Blocked, Table):
+    def __init__(self, array: Any) -> None:
+        if not array.known_divisions:
+            array.eager_compute_divisions()
+        super().__init__(item_type(array.form.length_zero_array()), list(map(int, array.divisions[1:])))
+        self._collection = array
+        self._delayed: dict[tuple[bool, ...], Any] = {}
+
+    def pieces_for(self, box: Key, parts: list[bool]) -> list[tuple[Any, Any]]:
+        if not any(parts):
+            return []
+        if tuple(parts) not in self._delayed:
+            project = functools.partial(_project, columns=columns_for(self.item, parts))
+            self._delayed[tuple(parts)] = self._collection.map_partitions(project).to_delayed()
+        starts = [0, *self.piece_ends]
+        return [(starts[number], self._delayed[tuple(parts)][number]) for number in _touched(starts, box[0])]
+
+    def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
+        found = [piece[max(first - start, 0) : end - start] for start, piece in self._pieces if start < end]
+        return (found[0] if len(found) == 1 else need("awkward", "dask-awkward").concatenate(found)).layout
+
+
+def as_lazy(collection: Any) -> Any:
+    """Anything but an array of Dask stays as it is."""
+    if type(collection).__name__ != "Array":
+        return collection
+    return LazyArray(DaskArray(collection) if hasattr(collection, "chunks") else DaskAwkward(collection), (), True)

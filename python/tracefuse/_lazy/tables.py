@@ -1,0 +1,156 @@
+"""Sources of Awkward's kind, which read some columns of a range of rows."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import importlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracefuse import _core
+from tracefuse._awkward_layouts import Handles, item_type, parse_type, present
+from tracefuse._lazy.sources import Source
+
+# The field names that lead to a column.
+Column: TypeAlias = tuple[str, ...]
+
+
+def need(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        package = module.partition(".")[0].replace("_", "-")
+        raise ModuleNotFoundError(f"{purpose} needs {package}; install it with `pip install {package}`") from error
+
+
+class File:
+    """A path, and what stood there when it was opened."""
+
+    def __init__(self, path: str) -> None:
+        self.path = os.path.abspath(path)
+        self._stamp = self._present_stamp()
+
+    def _present_stamp(self) -> tuple[int, int]:
+        status = os.stat(self.path)
+        return status.st_size, status.st_mtime_ns
+
+    def checked_path(self) -> str:
+        if self._present_stamp() != self._stamp:
+            raise ValueError(f"{self.path}: it has changed since it was opened; open it again")
+        return self.path
+
+
+class Table(Source):
+    def __init__(self, item: str, piece_ends: Sequence[int]) -> None:
+        self.item = item
+        self.piece_ends = list(piece_ends)
+
+    @abc.abstractmethod
+    def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
+        """A layout with at least these columns. Its options may differ from the type's where no item is None."""
+
+    def bytes_per_row(self, column: Column) -> float | None:
+        return None
+
+    def _open(self, handles: Handles) -> _core.Source:
+        array_type = parse_type(f"awkward {self.piece_ends[-1] if self.piece_ends else 0} * {self.item}")
+        sizes = [self.bytes_per_row(column) if is_leaf else 8.0 for column, is_leaf in _parts_of(self.item)]
+        known = [] if None in sizes else sizes
+        return _core.python_source(functools.partial(self._serve, handles), array_type, 0, [self.piece_ends], known)
+
+    def _serve(self, handles: Handles, key: tuple[slice], has_points: bool, parts: list[bool]) -> object:
+        item, length = parse_type(self.item), key[0].stop - key[0].start
+        if length == 0:
+            return item, 0, list(empty_buffers(item))
+        layout = self.read_rows(key[0].start, key[0].stop, columns_for(self.item, parts))
+        return item, layout.length, list(_buffers(item, layout, parts, handles))
+
+
+def item_of_form(form: Any) -> str:
+    return item_type(form.length_zero_array())
+
+
+def fields_of(record: _core.Type) -> Iterator[tuple[str, _core.Type]]:
+    contents = record._contents
+    return zip(record._fields or map(str, range(len(contents))), contents, strict=True)
+
+
+def _walk(item: _core.Type, column: Column) -> Iterator[tuple[Column, bool]]:
+    if item._form == "record":
+        for name, content in fields_of(item):
+            yield from _walk(content, (*column, name))
+        return
+    if item._form != "regular":
+        yield column, not item._contents
+    for content in item._contents:
+        yield from _walk(content, column)
+
+
+@functools.lru_cache(256)
+def _parts_of(item: str) -> list[tuple[Column, bool]]:
+    """For each buffer: its column, and whether it holds items, and not offsets or a mask."""
+    return list(_walk(parse_type(item), ()))
+
+
+def columns_for(item: str, parts: list[bool]) -> list[Column]:
+    """Lists and options are stored with their items, so they need some column that is inside them."""
+    every = _parts_of(item)
+    wanted = [each for each, is_wanted in zip(every, parts, strict=True) if is_wanted]
+    columns = [column for column, is_leaf in wanted if is_leaf]
+    for outer, is_leaf in reversed(wanted):
+        if not is_leaf and not any(column[: len(outer)] == outer for column in columns):
+            columns.append(next((each for each, leaf in every if leaf and each[: len(outer)] == outer), outer))
+    return columns
+
+
+def empty_buffers(item: _core.Type) -> Iterator[NDArray[Any]]:
+    """Those of an array with no items."""
+    if item._form == "var":
+        yield np.zeros(1, np.int64)
+    elif item._form not in ("regular", "record"):
+        yield np.zeros(0, {"option": "bool", "opaque": "int64"}.get(item._form) or item._dtype)
+    for content in item._contents:
+        yield from empty_buffers(content)
+
+
+def _buffers(item: _core.Type, layout: Any, parts: list[bool], handles: Handles) -> Iterator[NDArray[Any] | None]:
+    """The wanted buffers of `item`, from a layout of any form that holds them."""
+    if not any(parts):
+        yield from [None] * len(parts)
+        return
+    form = item._form
+    if form == "option":
+        if layout.is_indexed:
+            layout = layout.to_ByteMaskedArray(True) if layout.is_option else layout.project()
+        if not parts[0]:
+            yield None
+        else:
+            yield present(layout) if layout.is_option else np.ones(layout.length, bool)
+        yield from _buffers(item._contents[0], layout.content if layout.is_option else layout, parts[1:], handles)
+        return
+    if layout.is_option:
+        if type(layout).__name__ != "UnmaskedArray" and not present(layout).all():
+            raise ValueError(f"a source has None in a column of {item}, which cannot hold it")
+        layout = layout.project() if layout.is_indexed else layout.content
+    if form == "opaque":
+        yield handles.of(layout, item._name)
+        return
+    layout = layout.project() if layout.is_indexed else layout
+    if form == "number":
+        yield np.zeros(0, item._dtype) if layout.is_unknown else np.asarray(layout.data)
+    elif form == "regular":
+        yield from _buffers(item._contents[0], layout.to_RegularArray().content, parts, handles)
+    elif form == "var":
+        lists = layout if hasattr(layout, "offsets") and not layout.is_regular else layout.to_ListOffsetArray64()
+        yield np.asarray(lists.offsets.data) if parts[0] else None
+        yield from _buffers(item._contents[0], lists.content, parts[1:], handles)
+    else:
+        start = 0
+        for name, content in fields_of(item):
+            own = parts[start : (start := start + content._parts)]
+            yield from _buffers(content, layout.content(name) if any(own) else None, own, handles)
