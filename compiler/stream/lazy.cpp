@@ -35,7 +35,7 @@ bool is_elementwise(const detail::Module& module) {
     if (!node.type.shape.empty() && node.type.shape != shape) return false;
   }
   const detail::Port& output = module.outputs[0];
-  return module.guards.empty() && !output.target && output.type.kind() == Kind::numpy && output.type.shape() == shape;
+  return !output.target && output.type.kind() == Kind::numpy && output.type.shape() == shape;
 }
 
 LazyArray pick(const LazyArray& array, const Key& key) {

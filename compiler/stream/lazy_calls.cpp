@@ -68,7 +68,8 @@ std::variant<LazyCalls::Call, Failure> LazyCalls::open(std::span<const Argument>
     if (const auto* lazy = std::get_if<LazyArray>(&argument)) {
       if (examples.size() < graph_.module().inputs.size()) check_lazy_argument(graph_.module(), examples.size(), *lazy);
       // A guard may depend on a single number.
-      if (LazyAccess::is_cached(*lazy) || lazy->type().form() == Type::Form::number) argument = get_duck_array(*lazy);
+      const bool is_guarded = lazy->type().form() == Type::Form::number && !graph_.module().guards.empty();
+      if (LazyAccess::is_cached(*lazy) || is_guarded) argument = get_duck_array(*lazy);
     }
     const auto* lazy = std::get_if<LazyArray>(&argument);
     examples.push_back(lazy != nullptr ? placeholder(lazy->type()) : std::get<Array>(argument));

@@ -175,8 +175,8 @@ class TwinMaker {
     const Node& node = original_[id];
     result_.twins[id] = twin;
     if (has(node.op, property::makes_size)) add_items(id, twin);
-    // Indices, lists and views are made again from the whole of their operands.
-    const bool is_kept = node.type.role == ValueType::Role::numbers && !has(node.op, property::view);
+    // Indices, lists, views and copies are made again from the whole of their operands.
+    const bool is_kept = node.type.role == ValueType::Role::numbers && !has(node.op, property::view) && node.op != Op::copy;
     if (is_kept && facts(twin).is_streamed && !is_complex(node.type.dtype))
       result_.joins[id] = {.partials = {twin}, .axis = sizes_.cut_axes(type(twin).shape)[0]};
   }

@@ -20,7 +20,7 @@ from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.dask_arrays import as_lazy
-from tracefuse._lazy.tables import need
+from tracefuse._lazy.arrow import from_arrow
 from tracefuse._tracer import TypeTracer
 
 _STATIC = (
@@ -90,18 +90,7 @@ def signature_of(value: Any) -> Hashable | None:
     )
 
 
-def _from_arrow(value: Any) -> Any:
-    """With no copy. Plain numbers with no nulls are NumPy's, and all else is Awkward's."""
-    pa = sys.modules["pyarrow"]
-    if not isinstance(value, pa.Array | pa.ChunkedArray | pa.RecordBatch | pa.Table):
-        return value
-    is_column = isinstance(value, pa.Array | pa.ChunkedArray)
-    if is_column and value.null_count == 0 and (pa.types.is_integer(value.type) or pa.types.is_floating(value.type)):
-        return value.to_numpy()
-    return need("awkward", "an Arrow array with lists, fields or nulls").from_arrow(value)
-
-
-_BY_PACKAGE = {"dask": as_lazy, "dask_awkward": as_lazy, "pyarrow": _from_arrow}
+_BY_PACKAGE = {"dask": as_lazy, "dask_awkward": as_lazy, "pyarrow": from_arrow}
 
 
 def adopt_into(originals: Originals, value: Any) -> Any:

@@ -15,6 +15,7 @@ from tracefuse._arguments import is_awkward
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._foreign import views_the_same
 from tracefuse._user_code import attributes_of, is_library, may_be_users
+from tracefuse._xarray import is_labelled, state_of, take_apart
 
 if TYPE_CHECKING:
     from tracefuse._recording import Recording
@@ -142,6 +143,11 @@ class Captures:
         elif is_awkward(value):
             layout = value.layout
             self._checks.append(lambda: value.layout is layout)
+        elif is_labelled(value):
+            # xarray's own code reads it, so the trace holds its numbers.
+            state = state_of(value)
+            self._checks.append(lambda: state_of(value) == state)
+            self._pending += take_apart(value)[1].values()
         elif issubclass(kind, tuple | list | dict | set | frozenset | deque):
             before = _items(value)
             if not issubclass(kind, tuple):

@@ -170,15 +170,14 @@ class Program:
             return NotImplemented
         program, pieces, handles = self, leaves, Handles()
         try:
-            try:
-                arguments = self._arguments(leaves, signatures, handles)
-            except IndirectError:
-                program, pieces = self._adapt(leaves)
-                arguments = program._arguments(pieces, [signature_of(each) for each in pieces], handles := Handles())
-        except PartitionedError:
-            self._last = self._handle
-            collections = dask_calls.submit(self, leaves, behaviors.for_results(behaviors_of(leaves)), raises=raises)
-            return NotImplemented if collections is None else self._assemble(collections, *given)
+            arguments = self._arguments(leaves, signatures, handles)
+        except (IndirectError, PartitionedError):
+            arguments = None
+        if arguments is None:
+            if any(type(leaf) is LazyArray and leaf._is_partitioned for leaf in leaves):
+                return self._submit(leaves, given, raises=raises)
+            program, pieces = self._adapt(leaves)
+            arguments = program._arguments(pieces, [signature_of(each) for each in pieces], handles := Handles())
         self._last = program._handle
         if callers is None:
             outputs = program._handle.call(arguments, raises, CURRENT.get().context)
@@ -197,6 +196,12 @@ class Program:
         if self._graph._returns == _nesting.LEAF:
             return results[0]
         return self._assemble(results, *given)
+
+    def _submit(self, leaves: Sequence[Any], given: tuple[Sequence[Any], Sequence[Any]], *, raises: bool) -> Any:
+        self._last = self._handle
+        behavior = self._graph._behaviors.for_results(behaviors_of(leaves))
+        collections = dask_calls.submit(self, leaves, behavior, raises=raises)
+        return NotImplemented if collections is None else self._assemble(collections, *given)
 
     def _assemble(self, results: list[Any], arguments: Sequence[Any], leaves: Sequence[Any]) -> Any:
         """Nests the results, and does to the caller's objects what the function did to their copies."""

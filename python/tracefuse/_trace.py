@@ -47,11 +47,6 @@ def _names(function: Callable[..., Any], count: int, keywords: list[str]) -> lis
     return [*(names[at] if at < len(names) else f"arg{at}" for at in range(count - len(keywords))), *keywords]
 
 
-def _labels_of(value: Any) -> object:
-    labels, data = _xarray.take_apart(value)
-    return labels, list(map(id, data.values()))
-
-
 class _Run:
     """One run of a copy of the function, on copies of its arguments."""
 
@@ -64,7 +59,7 @@ class _Run:
             _nesting.unflatten(tree, remaining, recording.shadows.of, empty=empty, labelled=labelled)
             for tree in arguments.trees
         ]
-        self._labelled = [(each, _labels_of(each)) for each in labelled]
+        self._labelled = [(each, _xarray.state_of(each)) for each in labelled]
         self._before = [_edits.state_of(each) for each in self.containers]
 
     def call(self, function: Callable[..., Any], keywords: list[str]) -> Any:
@@ -79,7 +74,7 @@ class _Run:
             ACTIVE.reset(token)
 
     def changes(self) -> Iterator[_edits.Edit]:
-        if any(_labels_of(each) != before for each, before in self._labelled):
+        if any(_xarray.state_of(each) != before for each, before in self._labelled):
             raise unsupported(
                 "changing the variables, coordinates or attributes of an xarray argument",
                 "return a new object, as from `assign`",

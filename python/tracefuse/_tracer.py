@@ -7,6 +7,7 @@ import functools
 import inspect
 import operator
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
@@ -33,6 +34,7 @@ NUMPY_ON_AWKWARD: dict[object, Callable[..., Any]] = {}
 ACTIVE: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recording", default=None)
 
 _UFUNC_NAMES = frozenset(_core.ufunc_names())
+_XARRAY_ESCAPES = ("DataArray.values", "DataArray.to_numpy")
 # No array is this long, and sums of such bounds cannot overflow.
 _FARTHEST_POSITION = 2**60
 
@@ -170,9 +172,10 @@ class TypeTracer:
 
     @steps(lambda x, dtype=None, copy=None: np.array(x, dtype, copy=copy), escapes=True)
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        raise unsupported(
-            "handing a traced array to code that needs its data", "do this step outside the compiled function"
-        )
+        way_out = "do this step outside the compiled function"
+        if any(frame.f_code.co_qualname in _XARRAY_ESCAPES for frame, _ in traceback.walk_stack(None)):
+            way_out = "in place of xarray's `.values` and `.to_numpy()`, write `.data`"
+        raise unsupported("handing a traced array to code that needs its data", way_out)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Any:
         return self._trace.run(ufunc_step(ufunc, method, inputs, options))

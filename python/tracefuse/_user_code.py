@@ -11,7 +11,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-_LIBRARIES = frozenset({"tracefuse", "numpy", "awkward", "vector"})
+_LIBRARIES = frozenset({"tracefuse", "numpy", "awkward", "vector", "xarray"})
 # Installed packages count once they have a function under jit.
 _packages: set[str] = set()
 _PLAIN_BASES = (object, abc.ABC, typing.Generic)

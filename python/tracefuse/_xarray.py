@@ -148,3 +148,9 @@ def take_apart(value: Any) -> tuple[Labels, dict[str, Any]]:
 
 def _size(size: Any) -> int | None:
     return size if isinstance(size, int) and not _is_tracer(size) else None
+
+
+def state_of(value: Any) -> object:
+    """Equal as long as it has the same labels, and the same arrays inside."""
+    labels, data = take_apart(value)
+    return labels, [id(each) for each in data.values() if type(each) is not LazyArray]

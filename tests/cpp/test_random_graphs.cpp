@@ -29,9 +29,11 @@ detail::Tuning tuning_for(std::uint64_t seed) {
 }
 
 // Nothing where the data make the program raise, as with lists of unequal length.
-std::optional<std::vector<Array>> outcome(const Program& program, const std::vector<Array>& arguments) {
+template <class Each>
+std::optional<std::vector<Array>> outcome(const Program& program, const std::vector<Each>& arguments) {
   try {
-    return program.run(arguments);
+    if constexpr (std::is_same_v<Each, Array>) return program.run(arguments);
+    else return program.stream(arguments);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::internal || error.kind() == ErrorKind::device) throw;
     UNSCOPED_INFO(error.what());
@@ -87,10 +89,22 @@ std::vector<Array> moved(std::vector<Array> arguments, Where where) {
   return arguments;
 }
 
-void check_seeds(bool ragged, bool uses_gpu) {
+// Now and then one stays in memory. So does one that is written.
+std::vector<Argument> in_chunks(const Graph& graph, const std::vector<Array>& arrays, std::uint64_t seed) {
+  std::vector<Argument> arguments(arrays.begin(), arrays.end());
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const bool is_written = std::ranges::count(graph.module().outputs, i, &detail::Port::target) > 0;
+    if ((seed + i) % 5 == 0 || is_written || arrays[i].type().kind() == Kind::python) continue;
+    arguments[i] = LazyArray(as_source(arrays[i])).in_chunks_of(seed % 2 == 0 ? 60 : 700);
+  }
+  return arguments;
+}
+
+void check_seeds(bool ragged, bool uses_gpu, bool streams = false) {
   const std::uint64_t first = setting("RANDOM_GRAPHS_FIRST", 0);
-  const std::uint64_t count = setting("RANDOM_GRAPHS_COUNT", uses_gpu ? 100 : 300);
+  const std::uint64_t count = setting("RANDOM_GRAPHS_COUNT", (uses_gpu ? 100 : 300) / (streams ? 6 : 1));
   std::uint64_t compared = 0;
+  std::uint64_t streamed = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     INFO("seed " << seed);
     const Where where = where_for(seed, uses_gpu);
@@ -106,7 +120,8 @@ void check_seeds(bool ragged, bool uses_gpu) {
     meddler().is_on = seed % 7 == 0;
     const Program program(parsed, where == Where::pinned_to_gpu ? CompileOptions{"cuda"} : CompileOptions{},
                           tuning_for(seed));
-    const auto got = outcome(program, moved(arguments, where));
+    const std::vector<Array> given = moved(arguments, where);
+    const auto got = streams ? outcome(program, in_chunks(graph, given, seed)) : outcome(program, given);
     meddler().is_on = false;
     // Fusion may drop an error that no result depends on, but never adds one.
     if (!expected) continue;
@@ -117,16 +132,18 @@ void check_seeds(bool ragged, bool uses_gpu) {
         FAIL("output " << i << ": " << *problem);
     }
     ++compared;
+    if (streams && program.explain().find("pass 1 streams") != std::string::npos) ++streamed;
   }
+  CHECK(streamed >= (streams ? count / 5 : 0));
   CHECK(compared >= count / 2);
 }
 
 // Memory is not reused, so that the stand-in sees each overrun and stale read.
-void check_seeds_on_gpu(bool ragged) {
+void check_seeds_on_gpu(bool ragged, bool streams = false) {
   if (!testing::has_gpu()) return;
   const std::int64_t limit = cuda::set_pool_limit(0);
   const std::int64_t launches = stats().at("cuda_launches");
-  check_seeds(ragged, true);
+  check_seeds(ragged, true, streams);
   CHECK(stats().at("cuda_launches") > launches);
   cuda::set_pool_limit(limit);
 }
@@ -145,3 +162,8 @@ TEST_CASE("random ragged graphs compile for AVX-512 on any x86 processor") {
 #endif
 TEST_CASE("random dense graphs agree between cuda and reference", "[cuda]") { check_seeds_on_gpu(false); }
 TEST_CASE("random ragged graphs agree between cuda and reference", "[cuda]") { check_seeds_on_gpu(true); }
+
+TEST_CASE("random dense graphs give the same in chunks") { check_seeds(false, false, true); }
+TEST_CASE("random ragged graphs give the same in chunks") { check_seeds(true, false, true); }
+TEST_CASE("random dense graphs give the same in chunks on a GPU", "[cuda]") { check_seeds_on_gpu(false, true); }
+TEST_CASE("random ragged graphs give the same in chunks on a GPU", "[cuda]") { check_seeds_on_gpu(true, true); }

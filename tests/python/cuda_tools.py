@@ -173,4 +173,21 @@ class Standin:
         self.call("cuLaunchKernel", function, grid, 1, 1, block, 1, 1, shared, stream, pointers, None)
 
 
+class OfALibrary:
+    """As CuPy's: DLPack both ways."""
+
+    def __init__(self, array):
+        self.capsule, self.array = array.__dlpack__(stream=1), array
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    @classmethod
+    def from_dlpack(cls, array):
+        return cls(array)
+
+
 standin = Standin()

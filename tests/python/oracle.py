@@ -14,9 +14,16 @@ import pytest
 import tracefuse
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+DATA = REPOSITORY.parent / "shared" / "data"
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float32", "float64"]
 DTYPES = ["bool", *INTEGERS, *FLOATS]
+
+
+def data(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not in ../shared/data")
+    return DATA / name
 
 
 def eagerly(function, *args):

@@ -9,18 +9,11 @@ import compare
 import numpy as np
 import pytest
 import ragged
-from oracle import REPOSITORY, assert_same
+from oracle import assert_same, data
 
 import tracefuse
 
-DATA = REPOSITORY.parent / "shared" / "data"
 QUERIES = [f"adl{number}" for number in range(1, 9)]
-
-
-def data(name):
-    if not (DATA / name).exists():
-        pytest.skip(f"{name} is not in ../shared/data")
-    return DATA / name
 
 
 def widened(array):

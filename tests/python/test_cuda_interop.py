@@ -6,6 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
+from cuda_tools import OfALibrary
 from oracle import assert_same, counting
 
 import tracefuse
@@ -56,23 +57,6 @@ class ByDLPack(Foreign):
         tensor = tensor_in(capsule)
         tensor.data, tensor.device[0] = self.address, 2
         return capsule
-
-
-class OfALibrary:
-    """As CuPy's: DLPack both ways."""
-
-    def __init__(self, array):
-        self.capsule, self.array = array.__dlpack__(stream=1), array
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
-
-    @classmethod
-    def from_dlpack(cls, array):
-        return cls(array)
 
 
 @pytest.fixture

@@ -259,3 +259,18 @@ def test_the_gradient_of_booleans_at_uneven_coordinates(same):
 @pytest.mark.parametrize("bounds", [(17 * 10**17, 17 * 10**17 + 9, 2), (0, 2**62, 2**58), (2**62, 0, -(2**59))])
 def test_a_range_of_huge_integers(same, bounds):
     same(lambda *given: np.arange(*given), *bounds)
+
+
+@pytest.mark.parametrize("text", cases(EXACT) + cases(ROUNDED))
+def test_functions_of_lazy_arrays(text):
+    is_exact = text in cases(EXACT)
+    function = function_of(text)
+    compiled = tracefuse.jit(function, backend="reference")
+
+    def on_lazy_arrays(*args):
+        return compiled(*(tracefuse.lazy(each, chunk_bytes=24) if type(each) is np.ndarray else each for each in args))
+
+    for draw in range(8 * MORE):
+        rng = np.random.default_rng([zlib.crc32(text.encode()), draw])
+        args = random_numpy.operands(rng, names_in(text), "all" if is_exact else "special")
+        random_numpy.check(function, on_lazy_arrays, args, 0 if is_exact else 32)

@@ -121,3 +121,24 @@ def test_random_chains(backend, batch):
     seeds = range(first + batch, first + int(os.environ.get("RANDOM_CHAINS_COUNT", CHAINS[backend])), BATCHES)
     ends = collections.Counter(check(*draw_case(seed), backend) for seed in seeds)
     assert ends["equal"] >= 0.6 * len(seeds), ends
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_random_chains_stream_from_files(batch, tmp_path):
+    """Beside the same program in memory, which the test above ties to eager."""
+    first = int(os.environ.get("RANDOM_CHAINS_FIRST", "0"))
+    seeds = range(first + batch, first + int(os.environ.get("RANDOM_CHAINS_COUNT", 640)), BATCHES)
+    streamed = 0
+    for seed in seeds:
+        steps, args = draw_case(seed)
+        paths = [tmp_path / f"{seed}{name}.parquet" for name in "xy"]
+        for path, array in zip(paths, args, strict=True):
+            ak.to_parquet(ak.to_packed(array), path, row_group_size=1 + seed % 7)
+        compiled = tracefuse.jit(chain(steps), backend="reference")
+        expected = outcome(compiled, [ak.from_parquet(path) for path in paths])
+        if isinstance(expected, Exception):
+            continue
+        got = outcome(compiled, [tracefuse.lazy(path, chunk_bytes=40) for path in paths])
+        assert agree(got, expected), f"{seed}: {steps} on {args[0].type} and {args[1].type}: {got!r}, not {expected!r}"
+        streamed += "pass 1 streams" in compiled.explain()
+    assert streamed >= 0.2 * len(seeds)

@@ -16,9 +16,41 @@ _BATCH_ROWS = 1 << 15
 _BUFFER_BYTES = 1 << 20
 
 
+def _is_sliced(array: Any) -> bool:
+    array = getattr(array, "storage", array)
+    if array.offset != 0:
+        return True
+    if hasattr(array, "field") and hasattr(array, "flatten"):
+        return any(_is_sliced(array.field(position)) for position in range(array.type.num_fields))
+    return hasattr(array, "values") and _is_sliced(array.values)
+
+
+def _unsliced(column: Any) -> Any:
+    """Awkward misplaces the nulls of an array that starts inside its buffers, so such a one is copied."""
+    chunks = getattr(column, "chunks", [column])
+    return need("pyarrow", "Arrow").concat_arrays(chunks) if any(map(_is_sliced, chunks)) else column
+
+
+def _unsliced_table(table: Any) -> Any:
+    return type(table).from_arrays(list(map(_unsliced, table.columns)), schema=table.schema) if table.num_columns else table
+
+
+def from_arrow(value: Any) -> Any:
+    """An argument, with no copy. Plain numbers with no nulls are NumPy's, and all else is Awkward's."""
+    pa = need("pyarrow", "Arrow")
+    is_column = isinstance(value, pa.Array | pa.ChunkedArray)
+    if not is_column and not isinstance(value, pa.RecordBatch | pa.Table):
+        return value
+    if is_column and value.null_count == 0 and (pa.types.is_integer(value.type) or pa.types.is_floating(value.type)):
+        return value.to_numpy()
+    ak = need("awkward", "an Arrow array with lists, fields or nulls")
+    return ak.from_arrow(_unsliced(value) if is_column else _unsliced_table(value))
+
+
 def to_layout(table: Any) -> Any:
     """As `ak.from_parquet` reads a table, with the types that Awkward noted in it when it wrote the file."""
     ak = need("awkward", "reading Arrow's tables")
+    table = _unsliced_table(table)
     if any(key.startswith(b"awkward") for key in table.schema.metadata or ()):
         table = need("awkward._connect.pyarrow", "this file").convert_native_arrow_table_to_awkward(table)
     return ak.from_arrow(table, highlevel=False)

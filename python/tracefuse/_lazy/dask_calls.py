@@ -129,7 +129,8 @@ def _collection(pieces: list[Any], array_type: _core.Type, behavior: Any, axis: 
         dak, item = need("dask_awkward", "a result of Awkward's kind"), array_type._contents[0]
         empty = to_awkward(parse_type(f"awkward 0 * {item}"), list(empty_buffers(item)), behavior, Handles())
         divisions = None if lengths is None or None in lengths else tuple(map(int, np.cumsum([0, *lengths])))
-        return dak.from_delayed(pieces, dak.typetracer_array(empty), divisions, behavior=behavior)
+        meta = type(empty)(empty.layout.to_typetracer(forget_length=True), behavior=behavior)
+        return dak.from_delayed(pieces, meta, behavior=behavior, divisions=divisions)
     da = need("dask.array", "a partitioned call")
     arrays = []
     for position, piece in enumerate(pieces):

@@ -158,7 +158,7 @@ def _open_files(paths: list[str], name: str | None, options: _Options) -> Any:
     if kind == "npy" or (kind == "npz" and name is not None):
         return _open_npy(paths, name, options)
     if kind == "npz":
-        return _each_array(_core.npz_members(paths[0]), lambda member: _open_npy(paths, member, options))
+        return _each_array(paths[0], _core.npz_members(paths[0]), lambda member: _open_npy(paths, member, options))
     containers = [grids.Container(path, kind) for path in paths]
 
     def variable(own: str) -> LazyArray:
@@ -166,10 +166,10 @@ def _open_files(paths: list[str], name: str | None, options: _Options) -> Any:
 
     if name is not None or "" in containers[0].variables:
         return variable((name or "").lstrip("/"))
-    return _each_array(containers[0].numeric_names(), variable)
+    return _each_array(paths[0], containers[0].numeric_names(), variable)
 
 
-def _each_array(names: list[str], open_one: Callable[[str], Any]) -> dict[str, Any]:
+def _each_array(path: str, names: list[str], open_one: Callable[[str], Any]) -> dict[str, Any]:
     """Those that hold numbers. Asking for another by name says why not."""
     arrays, refusals = {}, []
     for name in names:
@@ -177,8 +177,8 @@ def _each_array(names: list[str], open_one: Callable[[str], Any]) -> dict[str, A
             arrays[name] = open_one(name)
         except UnsupportedError as refusal:
             refusals.append(refusal)
-    if refusals and not arrays:
-        raise refusals[0]
+    if not arrays:
+        raise refusals[0] if refusals else ValueError(f"{path}: it holds no array of numbers")
     return arrays
 
 

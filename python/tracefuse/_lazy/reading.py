@@ -21,7 +21,7 @@ def get_duck_array(array: Any) -> Any:
     if type(array) is not LazyArray:
         return array._read() if type(array) is LazyRecords else array
     read, make = array._read(), array._source._make
-    if make is None or any(name == "on" for name, _ in array._steps):
+    if make is None or (type(read) is DeviceArray) != array._source._gives_device_arrays:
         return read
     return make(read if type(read) is DeviceArray else np.require(read, read.dtype.newbyteorder("="), ["C", "A", "W"]))
 

@@ -27,6 +27,7 @@ class Source(abc.ABC):
 
     # Makes the source's own kind of array from ours. Only a read shows what that is.
     _make: Callable[[Any], Any] | None = None
+    _gives_device_arrays = False
 
     @abc.abstractmethod
     def _open(self, handles: Handles) -> _core.Source:
@@ -71,7 +72,7 @@ class BackendArray(Source):
             raise UnsupportedError("a source gave a masked array, whose mask would be lost; fill it in first")
         view = adopt(read)
         if view is not read:
-            self._make = maker_for(read)
+            self._make, self._gives_device_arrays = maker_for(read), type(view) is DeviceArray
         if type(view) is DeviceArray:
             view._follow_producer()
             return view._handle

@@ -1,0 +1,134 @@
+import os
+import signal
+
+import adl
+import awkward as ak
+import dask
+import dask.array as da
+import dask_awkward as dak
+import numpy as np
+import pytest
+import ragged
+from distributed import Client, LocalCluster, WorkerPlugin
+from oracle import assert_same, counting, data, expression
+
+import tracefuse
+from tracefuse import jit, lazy
+
+X = np.random.default_rng(0).integers(-40, 40, (60, 7)) / 4
+QUERIES = [getattr(ragged, f"adl{number}") for number in range(1, 9)]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, events = tmp_path_factory.mktemp("events"), ak.from_parquet(data("cms_events.parquet"))
+    for number in range(20):
+        ak.to_parquet(events[50 * number : 50 * number + 50], folder / f"{number:02}.parquet", extensionarray=False)
+    return folder, events
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x * 2, x.sum(axis=1), x.T[::2]",
+        "x.sum(), x.argmax(), x.max(axis=0), np.histogram(x, 5)[0]",
+        "x[x > 0], x[x > 0].mean()",
+        "x - x.mean(axis=0), x.var(axis=0)",
+        "x[2:] - x[:-2], x[::-7, 3] + 1, x - x[4]",
+        "x * w[:, None], w.sum() + 1",
+    ],
+)
+@pytest.mark.parametrize("make", [lambda: da.from_array(X, (11, 4)), lambda: lazy(X, chunk_bytes=56).partitioned()])
+def test_dense_arrays(text, make):
+    function, weights = expression(f"({text})", "x", "w"), np.arange(60.0)
+    with counting() as added:
+        results = jit(function)(make(), weights)
+    assert added["bytes_read"] == added["kernel_launches"] == 0
+    for result, expected in zip(results, function(X, weights), strict=True):
+        assert (result.dtype, result.ndim) == (expected.dtype, expected.ndim)
+        assert_same(result.compute(), expected, ulps=8)
+
+
+def test_only_the_blocks_in_use_are_computed():
+    computed = []
+
+    def note(block, block_id=None):
+        computed.append(block_id)
+        return block
+
+    x = da.from_array(X, (10, 4)).map_blocks(note, meta=X[:0])
+    result = jit(lambda x: x[15:35, 5] + 1)(x)
+    assert result.chunks == ((5, 10, 5),)
+    assert_same(result.compute(), X[15:35, 5] + 1)
+    assert sorted(computed) == [(1, 1), (2, 1), (3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "step"), [("np.sort(x, axis=0)", "sort"), ("x.cumsum(axis=0)", "add.accumulate"), ("x[x > 0][:3]", "")]
+)
+def test_what_is_not_row_local_is_refused(text, step):
+    with pytest.raises(tracefuse.UnsupportedError, match=f"cannot run partition by partition: <string>:1: {step}"):
+        jit(expression(text, "x"))(da.from_array(X, (11, 7)))
+
+
+def test_dask_awkward_reads_only_the_needed_columns(files):
+    folder, events = files
+    result = jit(lambda t: t.jets.pt[t.jets.eta > 0])(dak.from_parquet(str(folder)))
+    assert (result.npartitions, str(result.type.content)) == (20, "var * float32")
+    assert_same(result.compute(), events.jets.pt[events.jets.eta > 0])
+
+    collection = dak.from_parquet(str(folder))
+    source = tracefuse._lazy.dask_arrays.DaskAwkward(collection)
+    wanted = [column in [("jets",), ("jets", "pt")] for column, _ in tracefuse._lazy.tables._parts_of(source.item)]
+    ((_, piece),) = source.pieces_for((slice(0, 50),), wanted)
+    assert piece.compute().nbytes < 4 * 2 * ak.count(events.jets.pt[:50]) + 8 * 51
+    assert_same(jit(ragged.adl3)(collection).compute(), ragged.adl3(events))
+
+
+def test_results_of_awkwards_kind(files):
+    folder, events = files
+
+    def function(t):
+        return t.muons[ak.num(t.jets) > 2], ak.max(t.met.pt), ak.sum(ak.pad_none(t.muons.charge, 2, clip=True), axis=0)
+
+    results = jit(function)(lazy(folder).partitioned())
+    assert_same(dask.compute(*results), function(events))
+
+
+class KillOnce(WorkerPlugin):
+    """Ends the process of the first worker that has finished some partitions, with their results in its memory."""
+
+    def __init__(self, mark):
+        self.mark, self.finished = mark, 0
+
+    def transition(self, key, start, finish, **options):
+        self.finished += finish == "memory" and "run_rows" in str(key)
+        if self.finished == 5 and not self.mark.exists():
+            self.mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_the_adl_queries_on_a_cluster_that_loses_a_worker(files, tmp_path):
+    folder, events = files
+    queries = [jit(each) for each in QUERIES]
+    expected = [query(events) for query in queries], adl.analysis(events)
+
+    def on_the_cluster():
+        source = lazy(folder / "*.parquet").partitioned()
+        return dask.compute([query(source) for query in queries], adl.analysis(source))
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "local_directory": tmp_path}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client, counting() as here:
+        assert_same(on_the_cluster(), expected)
+        compiles = client.run(lambda: tracefuse.stats()["compiles"])
+        # For each of nine programs: its chunks, their merge and its end.
+        assert all(0 < each <= 9 * 3 for each in compiles.values())
+        assert set(client.run(lambda: tracefuse.stats()["traces"]).values()) == {0}
+
+        processes = set(client.run(os.getpid).values())
+        assert len(processes - {os.getpid()}) == 2
+        client.register_plugin(KillOnce(tmp_path / "killed"))
+        assert_same(on_the_cluster(), expected)
+        assert (tmp_path / "killed").exists()
+        assert processes - set(client.run(os.getpid).values())
+    assert here["bytes_read"] == here["kernel_launches"] == 0
