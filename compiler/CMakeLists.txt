@@ -68,6 +68,7 @@ tracefuse_add_layer(tracefuse_compiler
   stream/chunking.cpp
   stream/dense_windows.cpp
   stream/feed_reader.cpp
+  stream/lanes.cpp
   stream/lazy.cpp
   stream/lazy_calls.cpp
   stream/merging.cpp

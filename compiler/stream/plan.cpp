@@ -201,7 +201,7 @@ class Planner {
 
 Plan make_plan(std::shared_ptr<const FedModule> fed, CutAxes axes, const CompileOptions& options,
                const Tuning& tuning) {
-  Plan plan{std::move(fed), std::move(axes)};
+  Plan plan{std::move(fed), std::move(axes), options.backend.value_or("").starts_with("cuda")};
   std::set<std::string> obstacles;
   for (;;) {
     const Twins twins = make_twins(plan.fed->module, plan.axes);

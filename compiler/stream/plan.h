@@ -32,6 +32,7 @@ struct Plan {
 
   std::shared_ptr<const FedModule> fed;
   CutAxes axes{};
+  bool is_pinned_to_gpu = false;
   /// The buffers to read of each lazy feed that does not stream. Its slot is its position.
   std::map<std::size_t, std::vector<bool>> loaded{};
   std::vector<Pass> passes{};

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <future>
-
 #include "chunking.h"
+#include "lanes.h"
 #include "lazy_calls.h"
 #include "progress.h"
 #include "tracefuse/runtime/execution.h"
@@ -48,13 +47,6 @@ std::vector<FeedBox> loaded_boxes(const Plan& plan, const FeedReader& reader) {
   std::vector<FeedBox> boxes;
   for (const auto& [feed, parts] : plan.loaded) boxes.push_back(reader.whole(feed, parts));
   return boxes;
-}
-
-Values await(std::future<Values>& reading) {
-  do {
-    check_interrupt();
-  } while (reading.wait_for(interrupt_interval) != std::future_status::ready);
-  return reading.get();
 }
 
 }  // namespace
@@ -130,28 +122,32 @@ Values Stream::run_rows(std::size_t pass, const Values& known, std::int64_t firs
                         bool shows_progress) const {
   const Pass& own = plan_->passes.at(pass);
   const Chunking chunking(*plan_, pass, *reader_);
-  const auto end_of = [&](std::int64_t from) { return std::min(end, chunking.chunk_end(from)); };
-  const auto read_from = [&](std::int64_t from) {
-    return std::async(std::launch::async,
-                      [this, boxes = chunking.boxes(from, end_of(from))] { return reader_->read(boxes); });
-  };
-  Progress progress(fmt::format("tracefuse: pass {} of {}", pass + 1, passes()), shows_progress);
-  Merger merger(own.merging);
-  std::future<Values> reading = read_from(first);
-  for (std::int64_t from = first; reading.valid(); from = end_of(from)) {
+  const std::vector<std::int64_t> bounds = chunking.bounds(first, end);
+  const auto compute = [&](std::size_t number, Values feeds) {
+    const std::int64_t from = bounds[number];
     const Chunk chunk{
-        await(reading),
-        {{*own.dimension.first.as_symbol(), from}, {*own.dimension.rows.as_symbol(), end_of(from) - from}}};
-    if (end_of(from) < end) reading = read_from(end_of(from));
+        std::move(feeds),
+        {{*own.dimension.first.as_symbol(), from}, {*own.dimension.rows.as_symbol(), bounds[number + 1] - from}}};
     try {
-      merger.add(by_slot(own.chunk, run_step(*plan_, *reader_, own.chunk, known, chunk)));
+      return by_slot(own.chunk, run_step(*plan_, *reader_, own.chunk, known, chunk));
     } catch (const Error& error) {
       if (from == 0 || std::string_view(error.what()).find(" at row ") == std::string_view::npos) throw;
       raise(error.kind(), fmt::format("{} of the chunk that starts at row {}", error.what(), from));
     }
-    progress.show(static_cast<double>(end_of(from) - first) /
-                  static_cast<double>(std::max<std::int64_t>(end - first, 1)));
-  }
+  };
+  Progress progress(fmt::format("tracefuse: pass {} of {}", pass + 1, passes()), shows_progress);
+  Merger merger(own.merging);
+  run_lanes({.chunks = bounds.size() - 1,
+             .lanes = chunking.lanes(bounds),
+             .may_overlap = [&](std::size_t i) { return chunking.may_overlap(bounds[i], bounds[i + 1]); },
+             .read = [&](std::size_t i) { return reader_->read(chunking.boxes(bounds[i], bounds[i + 1])); },
+             .compute = compute,
+             .take = [&](const Values& results) { merger.add(results); },
+             .watch =
+                 [&](std::size_t taken) {
+                   check_interrupt();
+                   progress.show(static_cast<double>(taken) / static_cast<double>(bounds.size() - 1));
+                 }});
   return merger.finish();
 }
 

@@ -26,12 +26,13 @@ nb::slice to_slice(const Range& range) {
 class PythonSource final : public BackendArray {
  public:
   PythonSource(nb::object read, Type type, IndexingSupport support, std::vector<Integers> piece_ends,
-               std::vector<double> part_bytes)
+               std::vector<double> part_bytes, bool reads_pieces_at_once)
       : read_(read.release()),
         type_(std::move(type)),
         support_(support),
         piece_ends_(std::move(piece_ends)),
-        part_bytes_(std::move(part_bytes)) {}
+        part_bytes_(std::move(part_bytes)),
+        policy_{reads_pieces_at_once ? ReadPolicy::Overlap::of_whole_pieces : ReadPolicy::Overlap::none} {}
 
   ~PythonSource() override {
     if (!nb::is_alive()) return;
@@ -41,6 +42,7 @@ class PythonSource final : public BackendArray {
 
   [[nodiscard]] const Type& type() const override { return type_; }
   [[nodiscard]] IndexingSupport support() const override { return support_; }
+  [[nodiscard]] ReadPolicy policy() const override { return policy_; }
   [[nodiscard]] Integers piece_ends(std::size_t axis) const override {
     return axis < piece_ends_.size() ? piece_ends_[axis] : Integers();
   }
@@ -66,6 +68,7 @@ class PythonSource final : public BackendArray {
   IndexingSupport support_;
   std::vector<Integers> piece_ends_;
   std::vector<double> part_bytes_;
+  ReadPolicy policy_;
 };
 
 struct SourceHandle {
@@ -116,9 +119,10 @@ void bind_sources(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> unlocked;
   nb::class_<SourceHandle>(module, "Source");
   module.def("python_source", [](nb::object read, const Type& type, int support, std::vector<Integers> piece_ends,
-                                 std::vector<double> part_bytes) {
+                                 std::vector<double> part_bytes, bool reads_pieces_at_once) {
     return SourceHandle{std::make_shared<PythonSource>(std::move(read), type, static_cast<IndexingSupport>(support),
-                                                       std::move(piece_ends), std::move(part_bytes))};
+                                                       std::move(piece_ends), std::move(part_bytes),
+                                                       reads_pieces_at_once)};
   });
   module.def("concatenate_sources", [](const std::vector<SourceHandle>& handles) {
     std::vector<Source> sources(handles.size());

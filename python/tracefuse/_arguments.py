@@ -19,8 +19,8 @@ from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER
 from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
 from tracefuse._lazy.array import LazyArray
-from tracefuse._lazy.dask_arrays import as_lazy
 from tracefuse._lazy.arrow import from_arrow
+from tracefuse._lazy.dask_arrays import as_lazy
 from tracefuse._tracer import TypeTracer
 
 _STATIC = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import re
+import threading
 from collections.abc import Iterator, Set
 from typing import Any
 
@@ -15,6 +16,8 @@ from tracefuse import _core
 from tracefuse._dtypes import DTYPE_NAMES
 
 parse_type = functools.lru_cache(maxsize=256)(_core.Type)
+# Several threads may read a lazy array for one call.
+_NUMBERING = threading.Lock()
 
 
 @functools.lru_cache(maxsize=4096)
@@ -64,9 +67,10 @@ class Handles:
         self._sources: dict[str, list[Any]] = {}
 
     def of(self, layout: Any, description: str | None = None) -> NDArray[Any]:
-        sources = self._sources.setdefault(description or str(layout.form.type), [])
-        first = sum(each.length for each in sources)
-        sources.append(layout)
+        with _NUMBERING:
+            sources = self._sources.setdefault(description or str(layout.form.type), [])
+            first = sum(each.length for each in sources)
+            sources.append(layout)
         return np.arange(first, first + layout.length)
 
     def items(self, ak: Any, description: str, handles: NDArray[Any]) -> Any:

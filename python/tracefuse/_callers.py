@@ -57,7 +57,7 @@ def _find_maker(nplike: _core.Nplike, example: Any) -> Callable[[Any], Any] | No
 def maker_for(example: Any) -> Callable[[Any], Any] | None:
     """What makes an array of this one's kind from ours."""
     nplike = _registry.owner(type(example))
-    return nplike and _find_maker(nplike, example)
+    return None if nplike is None else _find_maker(nplike, example)
 
 
 class Callers:

@@ -90,7 +90,8 @@ class Labels:
 
     def around(self, data: dict[str, Any]) -> Any:
         xr, form = importlib.import_module("xarray"), copy.deepcopy(self._form)
-        variables, coordinates = {}, {}
+        variables: dict[Any, Any] = {}
+        coordinates: dict[Any, Any] = {}
         for name, is_coordinate, dims, _, attrs, fixed in form["variables"]:
             key = _key(name, is_coordinate)
             variable = xr.Variable(dims, _as_array(data[key]) if key in data else fixed, attrs)

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/runtime/thread_count.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -43,17 +44,26 @@ struct Team {
   tbb::task_arena arena{size};
 };
 
+// Never destroyed: other threads may still be running programs at exit.
+Team& team() {
+  static Team* const instance = new Team;
+  return *instance;
+}
+
+thread_local bool works_alone = false;
+
 }  // namespace
 
+int thread_count() { return team().size; }
+void keep_kernels_on_this_thread() { works_alone = true; }
+
 void run_workers(std::int64_t most, const std::function<void()>& worker) {
-  // Never destroyed: other threads may still be running programs at exit.
-  static Team* const team = new Team;
-  const int count = static_cast<int>(std::min<std::int64_t>(most, team->size));
+  const int count = static_cast<int>(std::min<std::int64_t>(most, works_alone ? 1 : team().size));
   if (count <= 1) {
     worker();
     return;
   }
-  team->arena.execute([&] { tbb::parallel_for(0, count, [&](int) { worker(); }, tbb::simple_partitioner()); });
+  team().arena.execute([&] { tbb::parallel_for(0, count, [&](int) { worker(); }, tbb::simple_partitioner()); });
 }
 
 void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {

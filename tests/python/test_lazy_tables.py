@@ -133,7 +133,14 @@ def test_a_table_is_what_awkward_reads(table, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["t[t.ok]", "ak.num(t.hits) > 1", "ak.sum(t.hits.e * t.id)", "ak.is_none(t.name)", "t.hits[10:25].e", "ak.max(t.at.x)"],
+    [
+        "t[t.ok]",
+        "ak.num(t.hits) > 1",
+        "ak.sum(t.hits.e * t.id)",
+        "ak.is_none(t.name)",
+        "t.hits[10:25].e",
+        "ak.max(t.at.x)",
+    ],
 )
 def test_a_table_streams(table, text):
     path, expected = table

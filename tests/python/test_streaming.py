@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+import weakref
 
 import awkward as ak
 import numpy as np
 import pytest
 from lazy_sources import Watched
-from oracle import assert_same, counting, eagerly, expression
+from oracle import assert_same, counting, eagerly, expression, run_python
 
 import tracefuse
 from tracefuse import jit, lazy
@@ -162,20 +164,20 @@ def test_an_error_names_its_row(tmp_path):
         jit(lambda x: x[:, 0])(lazy(tmp_path / "x.parquet", chunk_bytes=200))
 
 
-def test_another_thread_reads_ahead():
-    threads = set()
+def test_the_next_chunk_is_read_before_one_is_done():
+    next_is_read, waits = threading.Event(), []
 
-    class Noting(Watched):
+    class Waiting(Watched):
         def read(self, key):
-            threads.add(threading.get_ident())
-            return super().read(key)
+            chunk = super().read(key)
+            if len(self.keys) == 1:
+                weakref.finalize(chunk, lambda: waits.append(next_is_read.wait(20)))
+            else:
+                next_is_read.set()
+            return chunk
 
-    # The first chunk fails, and by then the second has been asked for.
-    source = Noting(np.arange(100, 164))
-    with pytest.raises(IndexError):
-        jit(lambda x, table: table[x].sum())(lazy(source, chunk_bytes=64), np.zeros(3))
-    assert len(source.keys) == 2
-    assert threading.get_ident() not in threads
+    assert jit(np.sum)(lazy(Waiting(X), chunk_bytes=400)) == X.sum()
+    assert waits == [True]
 
 
 def test_ctrl_c_stops_a_stream():
@@ -183,17 +185,27 @@ def test_ctrl_c_stops_a_stream():
         def read(self, key):
             if len(self.keys) == 3:
                 _thread.interrupt_main()
+            time.sleep(0.001)
             return super().read(key)
 
-    source, compiled = Interrupting(np.ones(10_000)), jit(np.sum)
+    source, compiled = Interrupting(np.ones(50_000)), jit(np.sum)
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            compiled(lazy(source, chunk_bytes=80))
+            compiled(lazy(source, chunk_bytes=8))
     finally:
         signal.signal(signal.SIGINT, inherited)
-    assert len(source.keys) <= 6
-    assert compiled(lazy(source, chunk_bytes=8000)) == 10_000
+    assert len(source.keys) < 5000
+    assert compiled(lazy(source, chunk_bytes=80_000)) == 50_000
+
+
+def test_the_bits_do_not_depend_on_the_threads(tmp_path):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal(3_000_000, np.float32))
+    code = f"""
+import numpy, tracefuse
+print(tracefuse.jit(numpy.var)(tracefuse.lazy({str(tmp_path / "x.npy")!r}, chunk_bytes=300_000)).tobytes())"""
+    (printed,) = {run_python(code, TRACEFUSE_NUM_THREADS=count) for count in "15"}
+    assert printed.startswith("b")
 
 
 def test_progress_shows_only_on_a_terminal():

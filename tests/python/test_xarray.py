@@ -139,7 +139,10 @@ def test_compiled_functions_work_in_apply_ufunc(chunks):
     got = xr.apply_ufunc(
         norm, given.u, given.v, input_core_dims=[["lat"]] * 2, dask="parallelized", output_dtypes=[float]
     )
-    assert_alike(got.compute(), abs(d.u * d.v).sum("lat", skipna=False).drop_attrs(deep=False).rename(got.name).assign_attrs(got.attrs))
+    assert_alike(
+        got.compute(),
+        abs(d.u * d.v).sum("lat", skipna=False).drop_attrs(deep=False).rename(got.name).assign_attrs(got.attrs),
+    )
 
 
 def test_dask_backed_variables_stay_so():

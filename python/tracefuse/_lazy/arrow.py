@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracefuse._awkward_layouts import item_type
-from tracefuse._lazy.tables import Column, File, Table, item_of_form, need
+from tracefuse._lazy.tables import Column, File, Table, need
 
-# A row group that is too large for one chunk is decoded in batches, from a buffered file.
+# A row group that is too large for one chunk is decoded in batches.
 _BATCH_ROWS = 1 << 15
+# With none, all of a column's compressed bytes would be held beside its numbers.
 _BUFFER_BYTES = 1 << 20
 
 
@@ -32,7 +33,11 @@ def _unsliced(column: Any) -> Any:
 
 
 def _unsliced_table(table: Any) -> Any:
-    return type(table).from_arrays(list(map(_unsliced, table.columns)), schema=table.schema) if table.num_columns else table
+    return (
+        type(table).from_arrays(list(map(_unsliced, table.columns)), schema=table.schema)
+        if table.num_columns
+        else table
+    )
 
 
 def from_arrow(value: Any) -> Any:
@@ -54,6 +59,12 @@ def to_layout(table: Any) -> Any:
     if any(key.startswith(b"awkward") for key in table.schema.metadata or ()):
         table = need("awkward._connect.pyarrow", "this file").convert_native_arrow_table_to_awkward(table)
     return ak.from_arrow(table, highlevel=False)
+
+
+def _item_of(schema: Any) -> str:
+    # `empty_table` would import pandas, which takes longer than most queries.
+    pa = need("pyarrow", "Arrow")
+    return item_type(to_layout(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)))
 
 
 def _leaves(kind: Any, column: Column) -> Iterator[Column]:
@@ -93,6 +104,8 @@ class _Cursor:
 
 
 class Parquet(Table):
+    reads_pieces_at_once = True
+
     def __init__(self, path: str, like: Parquet | None = None) -> None:
         """Files of one schema have one type, so it is taken from the one that this is `like`."""
         self._file = File(path)
@@ -102,7 +115,7 @@ class Parquet(Table):
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
         is_alike = like is not None and like._schema.equals(self._schema, check_metadata=True)
         super().__init__(
-            like.item if like is not None and is_alike else item_of_form(self._form()),
+            like.item if like is not None and is_alike else _item_of(self._schema),
             list(itertools.accumulate(group.num_rows for group in groups)),
         )
         self._leaves = [leaf for field in self._schema for leaf in _leaves(field.type, (field.name,))]
@@ -114,9 +127,6 @@ class Parquet(Table):
                 width = 8 if stored.physical_type in ("INT64", "DOUBLE") else 4
                 size = max(stored.num_values * width, stored.total_uncompressed_size) / max(group.num_rows, 1)
                 self._bytes[leaf[1:] if leaf[0] == "" else leaf] = size
-
-    def _form(self) -> Any:
-        return to_layout(self._schema.empty_table()).form
 
     def _forget(self) -> None:
         self._metadata: Any = None
@@ -130,10 +140,12 @@ class Parquet(Table):
         vars(self).update(state)
         self._forget()
 
-    def _parquet_file(self, **options: Any) -> Any:
+    def _parquet_file(self) -> Any:
         pq = need("pyarrow.parquet", "reading Parquet")
         try:
-            file = pq.ParquetFile(self._file.checked_path(), metadata=self._metadata, **options)
+            file = pq.ParquetFile(
+                self._file.checked_path(), metadata=self._metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False
+            )
         except need("pyarrow", "reading Parquet").ArrowInvalid as error:
             raise ValueError(f"{self._file.path}: {error}") from None
         self._metadata = file.metadata
@@ -158,8 +170,7 @@ class Parquet(Table):
         batches = []
         for group in groups:
             if cursor is None or cursor.key != (group, paths) or cursor.position > first:
-                file = self._parquet_file(buffer_size=_BUFFER_BYTES, pre_buffer=False)
-                cursor = _Cursor(file, group, starts[group], paths)
+                cursor = _Cursor(self._parquet_file(), group, starts[group], paths)
             batches += cursor.take(first, min(end, starts[group + 1]))
         self._cursor = None if end in starts else cursor
         return to_layout(pa.Table.from_batches(batches).replace_schema_metadata(self._schema.metadata))
@@ -172,7 +183,7 @@ class Ipc(Table):
         self._file = File(path)
         schema = self._reader().schema
         lengths = [len(batch) for batch in self._batches([0] if schema.names else [])]
-        super().__init__(item_type(to_layout(schema.empty_table())), list(itertools.accumulate(lengths)))
+        super().__init__(_item_of(schema), list(itertools.accumulate(lengths)))
         self._names = schema.names
 
     def _reader(self, fields: list[int] | None = None) -> Any:

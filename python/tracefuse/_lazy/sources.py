@@ -51,7 +51,7 @@ class BackendArray(Source):
         """The items at a key with an entry for each axis, as NumPy's array or any that `jit` takes.
 
         Slices go forward, and arrays of positions ascend, each along its own axis. For a "vectorized" source the key
-        means what it does to NumPy instead. It may be called on any thread.
+        means what it does to NumPy instead. One call of a program reads on any thread, but on one at a time.
         """
 
     def _open(self, handles: Handles) -> _core.Source:
@@ -62,7 +62,7 @@ class BackendArray(Source):
         shape = tuple(map(operator.index, self.shape))
         ends = [_piece_ends(pieces, size) for pieces, size in zip(self.chunks or (), shape, strict=False)]
         array_type = dense_type(shape, self.dtype, self.device)
-        return _core.python_source(self._serve, array_type, get_args(Support).index(self.support), ends, [])
+        return _core.python_source(self._serve, array_type, get_args(Support).index(self.support), ends, [], False)
 
     def _serve(self, key: Key, has_points: bool, parts: list[bool]) -> object:
         if self.support == "vectorized":

@@ -46,6 +46,9 @@ class File:
 
 
 class Table(Source):
+    # Whether several threads may each read whole pieces.
+    reads_pieces_at_once = False
+
     def __init__(self, item: str, piece_ends: Sequence[int]) -> None:
         self.item = item
         self.piece_ends = list(piece_ends)
@@ -61,14 +64,16 @@ class Table(Source):
         array_type = parse_type(f"awkward {self.piece_ends[-1] if self.piece_ends else 0} * {self.item}")
         sizes = [self.bytes_per_row(column) if is_leaf else 8.0 for column, is_leaf in _parts_of(self.item)]
         known = [] if None in sizes else sizes
-        return _core.python_source(functools.partial(self._serve, handles), array_type, 0, [self.piece_ends], known)
+        return _core.python_source(
+            functools.partial(self._serve, handles), array_type, 0, [self.piece_ends], known, self.reads_pieces_at_once
+        )
 
     def _serve(self, handles: Handles, key: tuple[slice], has_points: bool, parts: list[bool]) -> object:
         item, length = parse_type(self.item), key[0].stop - key[0].start
         if length == 0:
             return item, 0, list(empty_buffers(item))
         layout = self.read_rows(key[0].start, key[0].stop, columns_for(self.item, parts))
-        return item, layout.length, list(_buffers(item, layout, parts, handles))
+        return item, layout.length, list(_Buffers(handles).of(item, layout, parts))
 
 
 def item_of_form(form: Any) -> str:
@@ -118,39 +123,44 @@ def empty_buffers(item: _core.Type) -> Iterator[NDArray[Any]]:
         yield from empty_buffers(content)
 
 
-def _buffers(item: _core.Type, layout: Any, parts: list[bool], handles: Handles) -> Iterator[NDArray[Any] | None]:
-    """The wanted buffers of `item`, from a layout of any form that holds them."""
-    if not any(parts):
-        yield from [None] * len(parts)
-        return
-    form = item._form
-    if form == "option":
-        if layout.is_indexed:
-            layout = layout.to_ByteMaskedArray(True) if layout.is_option else layout.project()
-        if not parts[0]:
-            yield None
-        else:
-            yield present(layout) if layout.is_option else np.ones(layout.length, bool)
-        yield from _buffers(item._contents[0], layout.content if layout.is_option else layout, parts[1:], handles)
-        return
-    if layout.is_option:
-        if type(layout).__name__ != "UnmaskedArray" and not present(layout).all():
+class _Buffers:
+    """The wanted buffers of a type, from a layout of any form that holds them."""
+
+    def __init__(self, handles: Handles, is_masked: bool = False) -> None:
+        self._handles = handles
+        # Beneath a None, a file may hold None where the type has no option.
+        self._is_masked = is_masked
+
+    def of(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[NDArray[Any] | None]:
+        if not any(parts):
+            yield from [None] * len(parts)
+            return
+        form, mask = item._form, None
+        if layout.is_option:
+            is_wanted = parts[0] if form == "option" else not self._is_masked
+            mask = present(layout) if is_wanted and type(layout).__name__ != "UnmaskedArray" else None
+            layout = (layout.to_ByteMaskedArray(True) if layout.is_indexed else layout).content[: layout.length]
+        if form == "option":
+            yield np.ones(layout.length, bool) if mask is None and parts[0] else mask
+            yield from _Buffers(self._handles, True).of(item._contents[0], layout, parts[1:])
+        elif mask is not None and not mask.all():
             raise ValueError(f"a source has None in a column of {item}, which cannot hold it")
-        layout = layout.project() if layout.is_indexed else layout.content
-    if form == "opaque":
-        yield handles.of(layout, item._name)
-        return
-    layout = layout.project() if layout.is_indexed else layout
-    if form == "number":
-        yield np.zeros(0, item._dtype) if layout.is_unknown else np.asarray(layout.data)
-    elif form == "regular":
-        yield from _buffers(item._contents[0], layout.to_RegularArray().content, parts, handles)
-    elif form == "var":
-        lists = layout if hasattr(layout, "offsets") and not layout.is_regular else layout.to_ListOffsetArray64()
-        yield np.asarray(lists.offsets.data) if parts[0] else None
-        yield from _buffers(item._contents[0], lists.content, parts[1:], handles)
-    else:
-        start = 0
-        for name, content in fields_of(item):
-            own = parts[start : (start := start + content._parts)]
-            yield from _buffers(content, layout.content(name) if any(own) else None, own, handles)
+        elif form == "opaque":
+            yield self._handles.of(layout, item._name)
+        else:
+            yield from self._of_direct(item, layout.project() if layout.is_indexed else layout, parts)
+
+    def _of_direct(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[NDArray[Any] | None]:
+        if item._form == "number":
+            yield np.zeros(0, item._dtype) if layout.is_unknown else np.asarray(layout.data)
+        elif item._form == "regular":
+            yield from self.of(item._contents[0], layout.to_RegularArray().content, parts)
+        elif item._form == "var":
+            lists = layout if type(layout).__name__ == "ListOffsetArray" else layout.to_ListOffsetArray64()
+            yield np.asarray(lists.offsets.data) if parts[0] else None
+            yield from self.of(item._contents[0], lists.content, parts[1:])
+        else:
+            start = 0
+            for name, content in fields_of(item):
+                own = parts[start : (start := start + content._parts)]
+                yield from self.of(content, layout.content(name) if any(own) else None, own)

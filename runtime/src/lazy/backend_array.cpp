@@ -32,6 +32,7 @@ class MemorySource final : public BackendArray {
       : array_(array.type().kind() == Kind::python ? Array(array.parts()[0]) : std::move(array)) {}
 
   [[nodiscard]] const Type& type() const override { return array_.type(); }
+  [[nodiscard]] ReadPolicy policy() const override { return {ReadPolicy::Overlap::all}; }
 
   [[nodiscard]] Array read(const ReadRequest& request) const override {
     if (type().kind() != Kind::awkward)
@@ -85,6 +86,13 @@ class ConcatenatedSource final : public BackendArray {
       ends.push_back(starts_[i + 1]);
     }
     return ends;
+  }
+
+  [[nodiscard]] ReadPolicy policy() const override {
+    ReadPolicy least = sources_[0]->policy();
+    for (const Source& each : sources_)
+      least = {std::min(least.overlap, each->policy().overlap), least.is_cheap && each->policy().is_cheap};
+    return least;
   }
 
   [[nodiscard]] double bytes_per_row(const std::vector<bool>& parts) const override {

@@ -28,6 +28,8 @@ class Bytes {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::int64_t size() const { return size_; }
+  /// Whether it can only be read forward.
+  [[nodiscard]] virtual bool is_sequential() const { return false; }
   /// Throws ValueError if the file has changed.
   [[nodiscard]] virtual std::unique_ptr<Reader> open() const = 0;
   /// Throws ValueError, with the name before the problem.

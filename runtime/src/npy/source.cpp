@@ -133,6 +133,9 @@ class NpySource final : public BackendArray {
   [[nodiscard]] const Type& type() const override { return type_; }
   [[nodiscard]] IndexingSupport support() const override { return IndexingSupport::outer; }
   [[nodiscard]] bool is_column_major() const override { return is_column_major_; }
+  [[nodiscard]] ReadPolicy policy() const override {
+    return {bytes_->is_sequential() ? ReadPolicy::Overlap::none : ReadPolicy::Overlap::all, true};
+  }
 
   [[nodiscard]] Array read(const ReadRequest& request) const override {
     const Integers shape = selection_of(request.axes).shape;

@@ -84,6 +84,8 @@ class DeflatedBytes final : public Bytes {
         path_(std::filesystem::absolute(path)),
         place_(member.place) {}
 
+  [[nodiscard]] bool is_sequential() const override { return true; }
+
   [[nodiscard]] std::unique_ptr<Reader> open() const override {
     static_cast<void>(file_->open());
     return std::make_unique<Inflater>(*this);

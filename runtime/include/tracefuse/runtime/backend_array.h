@@ -21,6 +21,16 @@ enum class IndexingSupport : std::uint8_t {
   vectorized,
 };
 
+/// How a source is best streamed.
+struct ReadPolicy {
+  /// Which reads of one stream may run at the same time. The others come one at a time, in order.
+  enum class Overlap : std::uint8_t { none, of_whole_pieces, all };
+
+  Overlap overlap = Overlap::none;
+  /// Whether a read costs so little that the host gains from chunks that fit its caches.
+  bool is_cheap = false;
+};
+
 /// `count` positions from `start` on.
 struct Range {
   std::int64_t start = 0;
@@ -62,6 +72,7 @@ class BackendArray {
 
   /// Where its stored pieces end along an axis, in ascending order. Reads are cut there. Empty if it has none.
   [[nodiscard]] virtual std::vector<std::int64_t> piece_ends(std::size_t /*axis*/) const { return {}; }
+  [[nodiscard]] virtual ReadPolicy policy() const { return {}; }
   /// Whether the first axis is the one that varies fastest.
   [[nodiscard]] virtual bool is_column_major() const { return false; }
   /// For Awkward's kind: about how many bytes these buffers take for each row.

@@ -50,7 +50,7 @@ class LazyArray {
   [[nodiscard]] LazyArray cached() const;
   /// Reads to another device.
   [[nodiscard]] LazyArray on(Device device) const;
-  /// Programs read it about this many bytes at a time. At first, 16 MiB.
+  /// Programs read it in chunks of up to about this many bytes. At first, 16 MiB.
   [[nodiscard]] LazyArray in_chunks_of(std::int64_t bytes) const;
 
  private:
@@ -83,6 +83,7 @@ struct LazyAccess {
   static const std::vector<Graph>& wrappers(const LazyArray& array) { return array.wrappers_; }
   static bool is_cached(const LazyArray& array) { return array.cache_ != nullptr; }
   static std::int64_t chunk_bytes(const LazyArray& array) { return array.chunk_bytes_; }
+  static ReadPolicy policy(const LazyArray& array) { return array.source_->policy(); }
 
   static Type stored_type(const LazyArray& array);
   /// `box` has a range for each axis, or for the rows alone.
