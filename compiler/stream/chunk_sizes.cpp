@@ -1,6 +1,7 @@
 #include "chunk_sizes.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tracefuse::detail {
 
@@ -26,9 +27,9 @@ std::optional<Size> ChunkSizes::of_whole(const Size& whole) const {
   if (whole == 0) return std::nullopt;
   if (const auto found = std::ranges::find(noted_, whole, &std::pair<Size, Size>::first); found != noted_.end())
     return found->second;
-  for (auto base = bases_.rbegin(); base != bases_.rend(); ++base) {
-    if (const auto factor = Size::exact_divide(whole, base->whole); factor && !base->whole.constant())
-      return base->own * *factor;
+  for (const auto& base : std::views::reverse(bases_)) {
+    if (const auto factor = Size::exact_divide(whole, base.whole); factor && !base.whole.constant())
+      return base.own * *factor;
   }
   return std::nullopt;
 }

@@ -12,6 +12,7 @@ using Box = std::vector<Range>;
 
 // An axis is cut only if one position along it holds no more items than this many chunks have bytes.
 constexpr double most_chunks_per_row = 2;
+constexpr double most_chunks_per_slab = 4;
 
 double volume(const Box& box) {
   double items = 1;
@@ -61,6 +62,37 @@ std::optional<std::size_t> axis_to_cut(const LazyArray& lazy, const Box& box) {
   return found != axes.end() && count(*found) > 1 ? std::optional(*found) : std::nullopt;
 }
 
+// Where a source is stored in pieces, any axis that has several is as cheap to cut as another. The outermost come
+// first, unless their slabs are large.
+std::vector<std::size_t> axes_to_cut(const LazyArray& lazy, const Box& box, double bytes) {
+  std::vector<std::pair<double, std::size_t>> slabs;
+  const std::vector<std::size_t> by_distance = LazyAccess::axes_by_distance(lazy);
+  const double small = most_chunks_per_slab * static_cast<double>(LazyAccess::chunk_bytes(lazy));
+  for (std::size_t place = 0; place < by_distance.size(); ++place) {
+    const std::size_t pieces = LazyAccess::piece_ends(lazy, by_distance[place], box[by_distance[place]]).size();
+    if (pieces > 1) slabs.emplace_back(std::max(bytes / static_cast<double>(pieces), small), place);
+  }
+  std::ranges::sort(slabs);
+  std::vector<std::size_t> axes(slabs.size());
+  std::ranges::transform(slabs, axes.begin(), [&](const auto& slab) { return by_distance[slab.second]; });
+  if (const auto axis = axis_to_cut(lazy, box); axis && axes.empty()) axes.push_back(*axis);
+  return axes;
+}
+
+// A step can slice numbers that it has whole, but not lists.
+void cut_lists_alike(const FedModule& fed, CutAxes& axes) {
+  std::vector<Size> extents;
+  for (std::size_t feed = 0; feed < axes.size(); ++feed) {
+    if (axes[feed]) extents.push_back(fed.feeds[feed].window[*axes[feed]].count);
+  }
+  for (std::size_t feed = 0; feed < axes.size(); ++feed) {
+    const Port& port = fed.module.inputs[feed];
+    const bool has_lists =
+        std::ranges::any_of(port.parts, [&](NodeId part) { return fed.module.type(part).is_axis(); });
+    if (has_lists && std::ranges::count(extents, port.type.size()) > 0) axes[feed] = 0;
+  }
+}
+
 }  // namespace
 
 FeedReader::FeedReader(std::shared_ptr<const FedModule> fed, std::vector<Argument> arguments, SizeValues sizes)
@@ -75,7 +107,7 @@ FeedBox FeedReader::whole(std::size_t feed, std::vector<bool> parts) const {
   return {feed, std::move(box), std::move(parts)};
 }
 
-CutAxes FeedReader::choose_axes(const std::vector<std::size_t>& partitioned) const {
+std::vector<CutAxes> FeedReader::ways_to_cut(const std::vector<std::size_t>& partitioned) const {
   const std::vector<Feed>& feeds = fed_->feeds;
   const std::vector<std::vector<bool>> needed = needed_parts(fed_->module);
   const auto is_partitioned = [&](std::size_t feed) {
@@ -87,24 +119,36 @@ CutAxes FeedReader::choose_axes(const std::vector<std::size_t>& partitioned) con
     if (feeds[feed].is_lazy) bytes[feed] = this->bytes({feeds[feed].argument, whole(feed, {}).box, needed[feed]});
     if (is_partitioned(feed)) most_partitioned = std::max(most_partitioned, bytes[feed]);
   }
-  CutAxes axes(feeds.size());
-  std::vector<Size> extents;
+  std::vector<std::vector<std::size_t>> choices(feeds.size());
+  std::size_t most_choices = 1;
   for (std::size_t feed = 0; feed < feeds.size(); ++feed) {
     const auto* lazy = std::get_if<LazyArray>(&argument_of(feed));
     if (lazy == nullptr) continue;
     if (bytes[feed] > static_cast<double>(LazyAccess::chunk_bytes(*lazy)) ||
         (is_partitioned(feed) && bytes[feed] == most_partitioned))
-      axes[feed] = axis_to_cut(*lazy, whole(feed, {}).box);
-    if (axes[feed]) extents.push_back(feeds[feed].window[*axes[feed]].count);
+      choices[feed] = axes_to_cut(*lazy, whole(feed, {}).box, bytes[feed]);
+    most_choices = std::max(most_choices, choices[feed].size());
   }
-  // A step can slice numbers that it has whole, but not lists.
-  for (std::size_t feed = 0; feed < feeds.size(); ++feed) {
-    const Port& port = fed_->module.inputs[feed];
-    const bool has_lists =
-        std::ranges::any_of(port.parts, [&](NodeId part) { return fed_->module.type(part).is_axis(); });
-    if (has_lists && std::ranges::count(extents, port.type.size()) > 0) axes[feed] = 0;
+  std::vector<CutAxes> ways(most_choices, CutAxes(feeds.size()));
+  for (std::size_t way = 0; way < ways.size(); ++way) {
+    for (std::size_t feed = 0; feed < feeds.size(); ++feed) {
+      if (!choices[feed].empty()) ways[way][feed] = choices[feed][std::min(way, choices[feed].size() - 1)];
+    }
   }
-  return axes;
+  // Arrays that are stored in different ways may still be used together, so all follow each one's first choice.
+  for (std::size_t leader = 0; leader < feeds.size(); ++leader) {
+    if (choices[leader].empty()) continue;
+    CutAxes axes = ways[0];
+    const Size extent = feeds[leader].window[choices[leader][0]].count;
+    for (std::size_t feed = 0; feed < feeds.size(); ++feed) {
+      const Window& window = feeds[feed].window;
+      const auto same = std::ranges::find(window, extent, &Interval::count);
+      if (axes[feed] && window[*axes[feed]].count != extent && same != window.end()) axes[feed] = same - window.begin();
+    }
+    if (std::ranges::count(ways, axes) == 0) ways.push_back(std::move(axes));
+  }
+  for (CutAxes& axes : ways) cut_lists_alike(*fed_, axes);
+  return ways;
 }
 
 std::vector<ReadRegion> FeedReader::regions(const std::vector<FeedBox>& boxes, std::vector<std::size_t>& homes) const {

@@ -24,8 +24,8 @@ class FeedReader {
   [[nodiscard]] const SizeValues& sizes() const { return sizes_; }
   [[nodiscard]] const Argument& argument_of(std::size_t feed) const { return arguments_[fed_->feeds[feed].argument]; }
 
-  /// The feeds that are worth streaming, and their axes.
-  [[nodiscard]] CutAxes choose_axes(const std::vector<std::size_t>& partitioned) const;
+  /// The feeds that are worth streaming, and their axes. The best way comes first.
+  [[nodiscard]] std::vector<CutAxes> ways_to_cut(const std::vector<std::size_t>& partitioned) const;
   [[nodiscard]] FeedBox whole(std::size_t feed, std::vector<bool> parts) const;
 
   /// Boxes of one argument that overlap, as those of a stencil do, share a region.

@@ -64,11 +64,14 @@ std::variant<LazyCalls::Call, Failure> LazyCalls::open(std::span<const Argument>
                                                        const std::vector<std::size_t>& partitioned) {
   std::vector<Argument> arguments(given.begin(), given.end());
   std::vector<Array> examples;
+  const auto is_needed_by_guards = [&](std::size_t input) {
+    return input < binder().needed().size() && binder().needed()[input][0];
+  };
   for (Argument& argument : arguments) {
     if (const auto* lazy = std::get_if<LazyArray>(&argument)) {
       if (examples.size() < graph_.module().inputs.size()) check_lazy_argument(graph_.module(), examples.size(), *lazy);
       // A guard may depend on a single number.
-      const bool is_guarded = lazy->type().form() == Type::Form::number && !graph_.module().guards.empty();
+      const bool is_guarded = lazy->type().form() == Type::Form::number && is_needed_by_guards(examples.size());
       if (LazyAccess::is_cached(*lazy) || is_guarded) argument = get_duck_array(*lazy);
     }
     const auto* lazy = std::get_if<LazyArray>(&argument);
@@ -80,10 +83,14 @@ std::variant<LazyCalls::Call, Failure> LazyCalls::open(std::span<const Argument>
   const std::scoped_lock lock(mutex_);
   Family& family = family_of(arguments);
   auto reader = std::make_shared<const FeedReader>(family.fed, std::move(arguments), std::move(binding.sizes));
-  const CutAxes axes = reader->choose_axes(partitioned);
-  if (!family.plans.contains(axes))
-    family.plans[axes] = std::make_shared<const Plan>(make_plan(family.fed, axes, options_, tuning_));
-  last_ = family.plans.at(axes);
+  std::shared_ptr<const Plan> best;
+  for (const CutAxes& axes : reader->ways_to_cut(partitioned)) {
+    if (!family.plans.contains(axes))
+      family.plans[axes] = std::make_shared<const Plan>(make_plan(family.fed, axes, options_, tuning_));
+    if (!best || family.plans.at(axes)->obstacles.empty()) best = family.plans.at(axes);
+    if (best->obstacles.empty()) break;
+  }
+  last_ = best;
   was_lazy_ = true;
   return Call{last_, std::move(reader)};
 }

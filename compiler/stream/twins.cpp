@@ -90,10 +90,12 @@ class TwinMaker {
     result_.module.inputs.push_back(twin);
     result_.facts.resize(result_.module.size(), {dimension, true});
     for (std::size_t part = 0; part < port.parts.size(); ++part) {
-      result_.twins[port.parts[part]] = twin.parts[part];
-      if (type(port.parts[part]).is_axis()) add_items(port.parts[part], twin.parts[part]);
-      if (port.type.kind() == Kind::awkward && type(twin.parts[part]).rows() != 0)
-        sizes_.note(type(twin.parts[part]).rows());
+      const NodeId own_part = twin.parts[part];
+      // Beneath a regular dimension of 0, nothing is left to cut.
+      if (sizes_.cut_axes(type(own_part).shape).empty()) continue;
+      result_.twins[port.parts[part]] = own_part;
+      if (type(own_part).is_axis()) add_items(port.parts[part], own_part);
+      if (port.type.kind() == Kind::awkward) sizes_.note(type(own_part).rows());
     }
   }
 
@@ -176,7 +178,8 @@ class TwinMaker {
     result_.twins[id] = twin;
     if (has(node.op, property::makes_size)) add_items(id, twin);
     // Indices, lists, views and copies are made again from the whole of their operands.
-    const bool is_kept = node.type.role == ValueType::Role::numbers && !has(node.op, property::view) && node.op != Op::copy;
+    const bool is_kept =
+        node.type.role == ValueType::Role::numbers && !has(node.op, property::view) && node.op != Op::copy;
     if (is_kept && facts(twin).is_streamed && !is_complex(node.type.dtype))
       result_.joins[id] = {.partials = {twin}, .axis = sizes_.cut_axes(type(twin).shape)[0]};
   }

@@ -36,7 +36,11 @@ class ThreePoints {
     const TypeTracer b = slab(spacing_, axis_, first + 1, count);
     if (at == 0)
       return -(2 * a + b) / (a * (a + b)) * item(0) + (a + b) / (a * b) * item(1) - a / (b * (a + b)) * item(2);
-    if (at == 1) return -b / (a * (a + b)) * item(0) + (b - a) / (a * b) * item(1) + a / (b * (a + b)) * item(2);
+    if (at == 1) {
+      // Even coordinates count as one spacing, so that a NaN in the middle has no effect.
+      return where(all(spacing_ == slab(spacing_, axis_, 0, 1)), (item(2) - item(0)) / (2 * a),
+                   -b / (a * (a + b)) * item(0) + (b - a) / (a * b) * item(1) + a / (b * (a + b)) * item(2));
+    }
     return b / (a * (a + b)) * item(0) - (a + b) / (a * b) * item(1) + (2 * b + a) / (b * (a + b)) * item(2);
   }
 

@@ -11,6 +11,7 @@ from tracefuse._behaviors import merged
 from tracefuse._device_array import DeviceArray
 from tracefuse._foreign import adopt
 from tracefuse._jit import is_disabled, jit
+from tracefuse._lazy.array import LazyArray
 from tracefuse._tracer import TypeTracer
 
 _packed = jit(lambda x: x, backend="cpu")
@@ -42,6 +43,8 @@ def _move(x: Any, device: _core.Device) -> Any:
         moved = x._wrap(_core.move_tracer(x._handle, device))
         moved._is_scalar = x._is_scalar
         return moved
+    if type(x) is LazyArray:
+        return _move(x._read(), device) if device.ordinal < 0 else x._then("on", str(device))
     x = adopt(x)
     if (x.device if type(x) is DeviceArray else "host") == str(device):
         return x

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import ast
 import copy
+import hashlib
 import importlib
+import pickle
 import sys
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +23,7 @@ from tracefuse._lazy.grids import XarrayVariable
 
 # The key of a DataArray's own numbers.
 _DATA = "values"
+_MOST_BYTES_IN_TEXT = 1 << 20
 _LITERALS = (bool, int, str, bytes, type(None))
 
 
@@ -34,6 +38,8 @@ def _encode(value: Any) -> tuple[Any, ...]:
     if kind in _LITERALS:
         return "literal", kind.__name__, value
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OTV":
+        if value.nbytes > _MOST_BYTES_IN_TEXT:
+            return "other", f"an array of {value.dtype} with the shape {value.shape}", _digest(value.tobytes())
         return "array" if isinstance(value, np.ndarray) else "scalar", value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, np.ndarray):
         return "objects", value.shape, _encode(value.ravel().tolist())
@@ -43,8 +49,14 @@ def _encode(value: Any) -> tuple[Any, ...]:
         return "dict", _encode(list(value.items()))
     if kind in (list, tuple):
         return kind.__name__, *map(_encode, value)
-    # Another object is taken to be told by its text.
-    return "other", repr(value)
+    try:
+        return "other", f"a {kind.__name__}", _digest(pickle.dumps(value))
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return "other", f"a {kind.__name__}", id(value)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _decode(code: tuple[Any, ...]) -> Any:
@@ -70,7 +82,7 @@ class Labels:
 
     def __init__(self, form: dict[str, Any], coordinates: Any = None) -> None:
         self._form = form
-        # xarray's own object keeps their indexes.
+        # A Dataset of those that are fixed, which keeps their indexes.
         self._coordinates = coordinates
         self._code = _encode(form)
         self._hash = hash(self._code)
@@ -97,9 +109,8 @@ class Labels:
             variable = xr.Variable(dims, _as_array(data[key]) if key in data else fixed, attrs)
             (coordinates if is_coordinate else variables)[name] = variable
         if self._coordinates is not None:
-            coordinates = self._coordinates.copy(deep=True).assign(
-                {name: each for name, each in coordinates.items() if name not in self._coordinates}
-            )
+            computed = {name: each for name, each in coordinates.items() if name not in self._coordinates}
+            coordinates = self._coordinates.copy(deep=True).load().coords.assign(computed)
         if form["is_dataset"]:
             return xr.Dataset(variables, coordinates, form["attrs"])
         return xr.DataArray(variables[_DATA], coordinates, name=form["name"], attrs=form["attrs"])
@@ -143,8 +154,25 @@ def take_apart(value: Any) -> tuple[Labels, dict[str, Any]]:
         "name": None if is_dataset else value.name,
         "attrs": dict(value.attrs),
         "variables": described,
+        "indexes": list(_unusual_indexes(value)),
     }
-    return Labels(form, value.coords.to_dataset().drop_vars(computed).coords), data
+    return Labels(form, value.coords.to_dataset().drop_vars(computed)), data
+
+
+class _Index(NamedTuple):
+    """What NumPy's values of a coordinate do not tell, such as a time zone."""
+
+    name: Any
+    description: Any
+
+
+def _unusual_indexes(value: Any) -> Iterator[_Index]:
+    plain = sys.modules["xarray"].indexes.PandasIndex
+    for name, variable in value.coords.variables.items():
+        index = value.xindexes.get(name)
+        is_usual = type(index) is plain if variable.dims == (name,) else index is None
+        if not is_usual or not isinstance(variable.dtype, np.dtype):
+            yield _Index(name, (variable.dtype, type(index) if isinstance(index, plain) else index))
 
 
 def _size(size: Any) -> int | None:

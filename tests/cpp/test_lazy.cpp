@@ -85,7 +85,7 @@ TEST_CASE("keys pass beneath a wrapper, and a cache reads once") {
   CHECK_THROWS_WITH(map_numbers(row, [](T x) { return x - sum(x); }), says("one number for each number"));
 }
 
-TEST_CASE("a program streams a lazy argument, and reads only the slice that it uses") {
+TEST_CASE("a program streams a lazy argument, and reads only the slice that it uses", "[threads]") {
   const auto grid = std::make_shared<Grid>(IndexingSupport::basic);
   const LazyArray lazy = LazyArray(grid).in_chunks_of(80);
   const Program program(trace([](T x, T scale) { return sum((x * scale)[{Slice{}, 7}]); }, Input::like(lazy), "int64"));
@@ -97,8 +97,8 @@ TEST_CASE("a program streams a lazy argument, and reads only the slice that it u
 }
 
 TEST_CASE("fields of lazy records are picked with no read") {
-  const Array table = Array::record({{"a", Array(Integers{1, 2, 3})},
-                                     {"b", Array::lists(Array(Integers{0, 2, 2, 3}), Array(Integers{10, 20, 30}))}});
+  const Array table = Array::record(
+      {{"a", Array(Integers{1, 2, 3})}, {"b", Array::lists(Array(Integers{0, 2, 2, 3}), Array(Integers{10, 20, 30}))}});
   const LazyArray both(concatenate_sources({as_source(table), as_source(table)}));
   const Array lists = get_duck_array(pick_field(both, "b")[Slice{2, 5}]);
   CHECK(items_of(lists.offsets()) == Integers{0, 1, 3, 3});

@@ -1,6 +1,7 @@
-"""A source that notes its reads, and takes only the keys that it declares."""
+"""Sources that show what is read of them."""
 
 import numpy as np
+import pytest
 
 import tracefuse
 
@@ -14,6 +15,8 @@ def outer(array, key):
 
 
 class Watched(tracefuse.BackendArray):
+    """Notes its reads, and takes only the keys that it declares."""
+
     def __init__(self, array, support="basic", chunks=None):
         self.array, self.shape, self.dtype = array, array.shape, array.dtype
         self.support, self.chunks = support, chunks
@@ -31,3 +34,15 @@ class Watched(tracefuse.BackendArray):
         self.keys.append(key)
         self.items += read.size
         return read
+
+
+def copy_with_only(columns, source, target):
+    """A Parquet file in which the bytes of every other column are destroyed."""
+    pq = pytest.importorskip("pyarrow.parquet")
+    content, metadata = bytearray(source.read_bytes()), pq.read_metadata(source)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for column in map(group.column, range(group.num_columns)):
+            if ".".join(column.path_in_schema.split(".")[::3]) not in columns:
+                start = column.dictionary_page_offset or column.data_page_offset
+                content[start : start + column.total_compressed_size] = b"\xff" * column.total_compressed_size
+    target.write_bytes(content)

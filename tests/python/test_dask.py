@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import ragged
 from distributed import Client, LocalCluster, WorkerPlugin
+from lazy_sources import copy_with_only
 from oracle import assert_same, counting, data, expression
 
 import tracefuse
@@ -49,6 +50,38 @@ def test_dense_arrays(text, make):
         assert_same(result.compute(), expected, ulps=8)
 
 
+def test_an_array_is_cut_along_an_axis_that_has_blocks_and_suits_the_function():
+    for chunks in [(-1, 2), (11, 2)]:
+        result = jit(lambda x: np.sort(x, axis=0))(da.from_array(X, chunks))
+        assert result.chunks == ((60,), (2, 2, 2, 1))
+        assert_same(result.compute(), np.sort(X, axis=0))
+    both = jit(lambda x, y: x + y)(da.from_array(X, (-1, 2)), da.from_array(X, (20, -1)))
+    assert_same(both.compute(), X + X)
+
+
+def test_results_are_arguments_again():
+    x = da.from_array(X, (11, 4))
+    assert_same(jit(lambda x, top: x / top)(x, jit(np.max)(x)).compute(), X / X.max())
+
+
+def test_arguments_are_as_they_were_at_the_call():
+    dense, inside = np.ones(60), np.ones(60)
+    result = jit(lambda x, a, b: ak.to_numpy(x + a + b))(da.from_array(X[:, 0], 11), dense, ak.Array(inside))
+    dense[:] = inside[:] = 100
+    assert_same(result.compute(), X[:, 0] + 2)
+
+
+def test_a_block_of_another_shape_is_refused():
+    with pytest.raises(ValueError, match=r"has the shape \(3,\), and its chunks say \(4,\)"):
+        jit(np.negative)(da.from_delayed(dask.delayed(np.arange)(3.0), (4,), float)).compute()
+
+
+def test_rows_keep_their_strings(tmp_path):
+    table = ak.Array({"x": np.arange(9), "name": [f"row {number}" for number in range(9)]})
+    ak.to_parquet(table, tmp_path / "t.parquet", row_group_size=4)
+    assert_same(jit(lambda t: t[t.x > 2])(lazy(tmp_path / "t.parquet").partitioned()).compute(), table[3:])
+
+
 def test_only_the_blocks_in_use_are_computed():
     computed = []
 
@@ -71,18 +104,18 @@ def test_what_is_not_row_local_is_refused(text, step):
         jit(expression(text, "x"))(da.from_array(X, (11, 7)))
 
 
-def test_dask_awkward_reads_only_the_needed_columns(files):
+def test_dask_awkward_reads_only_the_needed_columns(files, tmp_path):
     folder, events = files
     result = jit(lambda t: t.jets.pt[t.jets.eta > 0])(dak.from_parquet(str(folder)))
     assert (result.npartitions, str(result.type.content)) == (20, "var * float32")
     assert_same(result.compute(), events.jets.pt[events.jets.eta > 0])
 
-    collection = dak.from_parquet(str(folder))
-    source = tracefuse._lazy.dask_arrays.DaskAwkward(collection)
-    wanted = [column in [("jets",), ("jets", "pt")] for column, _ in tracefuse._lazy.tables._parts_of(source.item)]
-    ((_, piece),) = source.pieces_for((slice(0, 50),), wanted)
-    assert piece.compute().nbytes < 4 * 2 * ak.count(events.jets.pt[:50]) + 8 * 51
+    for path in folder.iterdir():
+        copy_with_only(["jets.pt", "jets.eta"], path, tmp_path / path.name)
+    collection = dak.from_parquet(str(tmp_path), split_row_groups=True, scan_files=True)
     assert_same(jit(ragged.adl3)(collection).compute(), ragged.adl3(events))
+    with pytest.raises(OSError, match=r"(?i)thrift|page"):
+        jit(ragged.adl1)(collection).compute()
 
 
 def test_results_of_awkwards_kind(files):
@@ -124,6 +157,10 @@ def test_the_adl_queries_on_a_cluster_that_loses_a_worker(files, tmp_path):
         # For each of nine programs: its chunks, their merge and its end.
         assert all(0 < each <= 9 * 3 for each in compiles.values())
         assert set(client.run(lambda: tracefuse.stats()["traces"]).values()) == {0}
+
+        assert_same(jit(np.var)(da.from_array(X, (11, 4)).persist()).compute(), X.var(), ulps=8)
+        for collection in (dak.from_parquet(str(folder)), dak.from_awkward(events, 3).persist()):
+            assert_same(queries[2](collection).compute(), expected[0][2])
 
         processes = set(client.run(os.getpid).values())
         assert len(processes - {os.getpid()}) == 2

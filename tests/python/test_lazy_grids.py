@@ -1,4 +1,6 @@
 import pickle
+import shutil
+import threading
 
 import h5py
 import netCDF4
@@ -88,3 +90,42 @@ def test_variables_by_path_and_as_objects(stored):
     assert_same(get_duck_array(lazy([path, path], "g/x")[10:15]), np.concatenate([GRID[10:], GRID[:3]]))
     with pytest.raises(ValueError, match="no variable 'y', only: g/x"):
         lazy(path, "y")
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("encoding", [{"dtype": "int16", "scale_factor": 0.5}, {"dtype": "float32"}])
+def test_zarrs_fill_values(version, encoding, tmp_path):
+    original = xr.Dataset({"t": ("n", [1.0, np.nan, 3.5])})
+    original.to_zarr(tmp_path / "s", zarr_format=version, encoding={"t": encoding | {"_FillValue": -999}})
+    array = lazy(tmp_path / "s", "t", unpack=True)
+    assert_same(get_duck_array(array), xr.open_zarr(tmp_path / "s").t.values)
+    shutil.rmtree(tmp_path / "s")
+    with pytest.raises(FileNotFoundError):
+        get_duck_array(array)
+
+
+def test_netcdf_is_told_from_hdf5_by_its_contents(tmp_path):
+    original = xr.Dataset({"t": ("n", [1.0, np.nan])})
+    original.to_netcdf(tmp_path / "a", encoding={"t": {"dtype": "int16", "scale_factor": 0.5, "_FillValue": -9}})
+    assert_same(get_duck_array(lazy(tmp_path / "a", "t")), original.t.values)
+    with pytest.raises(ValueError, match="name the variable to join across the files: t"):
+        lazy([tmp_path / "a"] * 2)
+
+
+def test_netcdf_is_read_under_xarrays_lock(tmp_path):
+    xr.Dataset({"t": ("n", [1.0])}).to_netcdf(tmp_path / "a.nc")
+    reader = threading.Thread(target=get_duck_array, args=[lazy(tmp_path / "a.nc", "t")])
+    with xr.backends.locks.NETCDFC_LOCK:
+        reader.start()
+        reader.join(0.2)
+        assert reader.is_alive()
+    reader.join()
+
+
+def test_links_of_hdf5_are_followed(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"], file["soft"], file["kind"] = GRID, h5py.SoftLink("/x"), np.dtype("f4")
+        file["hard"], file["void"] = file["x"], h5py.Empty("f4")
+    assert sorted(lazy(tmp_path / "a.h5")) == ["hard", "soft", "x"]
+    assert_same(get_duck_array(pickle.loads(pickle.dumps(lazy(h5py.File(tmp_path / "a.h5")["soft"])))), GRID)

@@ -1,13 +1,16 @@
+import decimal
 import pickle
 
 import adl
 import awkward as ak
 import numpy as np
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 import ragged
 import uproot
+from lazy_sources import copy_with_only
 from oracle import assert_same, counting, data, expression
 
 import tracefuse
@@ -29,16 +32,8 @@ ROWS = [
 
 
 def test_adl3_reads_two_columns(tmp_path):
-    content = bytearray(data("cms_events.parquet").read_bytes())
     events = ak.from_parquet(data("cms_events.parquet"))
-    # Every other column is destroyed.
-    metadata = pq.read_metadata(data("cms_events.parquet"))
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for column in map(group.column, range(group.num_columns)):
-            if column.path_in_schema.split(".")[::3] not in (["jets", "pt"], ["jets", "eta"]):
-                start = column.dictionary_page_offset or column.data_page_offset
-                content[start : start + column.total_compressed_size] = b"\xff" * column.total_compressed_size
-    (tmp_path / "events.parquet").write_bytes(content)
+    copy_with_only(["jets.pt", "jets.eta"], data("cms_events.parquet"), tmp_path / "events.parquet")
 
     with counting() as added:
         source = lazy(tmp_path / "events.parquet")
@@ -218,3 +213,25 @@ def test_a_slice_of_an_arrow_table_keeps_its_nulls():
     table = pa.Table.from_pylist(ROWS)
     assert jit(lambda t: t)(table[3:20]).to_list() == ROWS[3:20]
     assert jit(lambda t: t)(table["hits"].chunk(0)[3:20]).to_list() == [row["hits"] for row in ROWS[3:20]]
+
+
+@pytest.mark.parametrize("writer", [pq.write_table, pyarrow.feather.write_feather])
+def test_dictionaries_nulls_and_columns_that_awkward_cannot_hold(writer, tmp_path):
+    words = pa.array(["a", None, "b", "a", "c"]).dictionary_encode()
+    columns = {
+        "x": np.arange(5),
+        "word": words,
+        "category": words.cast(pa.dictionary(pa.int8(), pa.string())),
+        "nothing": pa.nulls(5),
+        "price": pa.array([decimal.Decimal(1)] * 5),
+        "tags": pa.array([[("k", 1)]] * 5, pa.map_(pa.string(), pa.int8())),
+    }
+    writer(pa.table(columns), tmp_path / "t")
+    table, usable = lazy(tmp_path / "t", chunk_bytes=40), ["x", "word", "category", "nothing"]
+    rows = pa.table(columns).select(usable).to_pylist()
+    assert jit(lambda t: t[usable][t.x != 2])(table).to_list() == rows[:2] + rows[3:]
+    assert get_duck_array(table[usable][1:]).to_list() == rows[1:]
+    with pytest.raises(tracefuse.UnsupportedError, match="t: the column price is decimal"):
+        get_duck_array(table.price)
+    with pytest.raises(IndexError, match="has no field 'y'"):
+        table["y"]

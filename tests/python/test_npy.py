@@ -1,5 +1,6 @@
 import io
 import os
+import pickle
 import re
 import struct
 import zipfile
@@ -157,6 +158,8 @@ def test_a_missing_or_changed_file_is_named(tmp_path):
     np.save(tmp_path / "x.npy", np.arange(2))
     with pytest.raises(ValueError, match="changed since it was opened"):
         get_duck_array(array)
+    with pytest.raises(ValueError, match="changed since it was opened"):
+        pickle.loads(pickle.dumps(array))
 
 
 def test_files_are_joined_and_only_the_arrays_in_use_are_read(tmp_path):
@@ -205,7 +208,7 @@ tracefuse.save_npy({str(path)!r}, numpy.zeros(1000))"""
 def test_a_file_goes_to_the_gpu_through_pinned_memory(standin, tmp_path):
     values = np.arange(1200 * 1000, dtype=">f8").reshape(1200, 1000).T
     np.save(tmp_path / "x.npy", values)
-    array = lazy(tmp_path / "x.npy", device="cuda")
+    array = tracefuse.to_device(lazy(tmp_path / "x.npy"))
     uploads, waits = standin.count("uploads"), standin.count("downloads")
     read = get_duck_array(array)
     assert (read.device, standin.count("uploads"), standin.count("downloads")) == ("cuda:0", uploads + 4, waits)

@@ -252,6 +252,11 @@ def test_no_function_is_left_out():
     assert set(NUMPY_FUNCTIONS) - tested == set()
 
 
+@pytest.mark.parametrize("last", [8, 9])
+def test_the_gradient_skips_a_nan_only_at_even_coordinates(same, last):
+    same(np.gradient, np.array([1, 2, np.nan, 5, 7]), np.array([0.0, 2, 4, 6, last]), ulps=8)
+
+
 def test_the_gradient_of_booleans_at_uneven_coordinates(same):
     same(lambda f, x: np.gradient(f, x, edge_order=2), np.array([True, False, True]), np.array([0, 1, 3]), ulps=8)
 

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from oracle import counting, data
@@ -152,3 +153,29 @@ def test_dask_backed_variables_stay_so():
     got = jit(anomaly)(make().chunk(time=2))
     assert got.chunks[0] == (2, 2, 2)
     assert_alike(got.compute(), anomaly(make()))
+
+
+def test_labels_that_numpys_values_do_not_show():
+    def by_hour(x):
+        return x * x.indexes["t"].hour.values
+
+    compiled, times = jit(by_hour), pd.date_range("2020", periods=2, freq="h", tz="UTC")
+    for zone in ("UTC", "Asia/Tokyo"):
+        x = xr.DataArray([1.0, 2.0], {"t": times.tz_convert(zone), "name": ("t", ["a", "b"])}, "t")
+        for each in (x, x.set_xindex("name")):
+            got = compiled(each)
+            assert_alike(got, by_hour(each))
+            assert (got.t.dtype, list(got.xindexes)) == (each.t.dtype, list(each.xindexes))
+    program = pickle.loads(pickle.dumps(tracefuse.compile(tracefuse.trace(by_hour, x))))
+    with pytest.raises(ValueError, match="cannot be restored from IR text"):
+        program(x)
+
+
+def test_large_coordinates_stay_out_of_the_text():
+    def weigh(x):
+        return x.weighted(x.area).mean("b"), x + 1
+
+    x = xr.DataArray(np.ones((400, 400)), {"area": (("a", "b"), np.arange(160_000.0).reshape(400, 400))}, ("a", "b"))
+    assert len(str(tracefuse.trace(lambda x: x + 1, x))) < 5000
+    for got, expected in zip(jit(weigh)(x.chunk(a=100)), weigh(x), strict=True):
+        assert_alike(got.compute(), expected)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import operator
@@ -113,11 +114,14 @@ class LazyArray:
         return other
 
     def __getitem__(self, key: Any) -> LazyArray:
-        if isinstance(key, str):
-            return self._then("pick_field", key)
-        if type(key) is list and key and all(isinstance(name, str) for name in key):
-            return self._then("pick_fields", key)
-        return _Indexer(self, _NUMPY)[key]
+        names = key if type(key) in (list, tuple) else [key]
+        if not names or not all(isinstance(name, str) for name in names):
+            return _Indexer(self, _NUMPY)[key]
+        if type(key) is tuple:
+            return functools.reduce(operator.getitem, key, self)
+        if missing := [name for name in names if name not in self.fields]:
+            raise IndexError(f"{self!r} has no field '{missing[0]}'")
+        return self._then("pick_fields", list(key)) if type(key) is list else self._then("pick_field", key)
 
     def __getattr__(self, name: str) -> LazyArray:
         if name.startswith("_") or name not in self.fields:

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracefuse._awkward_layouts import item_type
-from tracefuse._lazy.tables import Column, File, Table, need
+from tracefuse._errors import UnsupportedError
+from tracefuse._lazy.files import File, need
+from tracefuse._lazy.tables import Column, Table
 
 # A row group that is too large for one chunk is decoded in batches.
 _BATCH_ROWS = 1 << 15
@@ -26,18 +28,20 @@ def _is_sliced(array: Any) -> bool:
     return hasattr(array, "values") and _is_sliced(array.values)
 
 
-def _unsliced(column: Any) -> Any:
-    """Awkward misplaces the nulls of an array that starts inside its buffers, so such a one is copied."""
+def _for_awkward(column: Any) -> Any:
+    """Awkward takes no narrow dictionary indices, and misplaces the nulls of a slice that starts past row 0."""
+    pa = need("pyarrow", "Arrow")
+    if pa.types.is_dictionary(column.type) and column.type.index_type.bit_width < 32:
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
     chunks = getattr(column, "chunks", [column])
-    return need("pyarrow", "Arrow").concat_arrays(chunks) if any(map(_is_sliced, chunks)) else column
+    return pa.concat_arrays(chunks) if any(map(_is_sliced, chunks)) else column
 
 
-def _unsliced_table(table: Any) -> Any:
-    return (
-        type(table).from_arrays(list(map(_unsliced, table.columns)), schema=table.schema)
-        if table.num_columns
-        else table
-    )
+def _table_for_awkward(table: Any) -> Any:
+    for position, column in enumerate(table.columns):
+        if (changed := _for_awkward(column)) is not column:
+            table = table.set_column(position, table.schema.field(position).with_type(changed.type), changed)
+    return table
 
 
 def from_arrow(value: Any) -> Any:
@@ -49,22 +53,51 @@ def from_arrow(value: Any) -> Any:
     if is_column and value.null_count == 0 and (pa.types.is_integer(value.type) or pa.types.is_floating(value.type)):
         return value.to_numpy()
     ak = need("awkward", "an Arrow array with lists, fields or nulls")
-    return ak.from_arrow(_unsliced(value) if is_column else _unsliced_table(value))
+    return ak.from_arrow(_for_awkward(value) if is_column else _table_for_awkward(value))
 
 
 def to_layout(table: Any) -> Any:
     """As `ak.from_parquet` reads a table, with the types that Awkward noted in it when it wrote the file."""
     ak = need("awkward", "reading Arrow's tables")
-    table = _unsliced_table(table)
+    table = _table_for_awkward(table)
     if any(key.startswith(b"awkward") for key in table.schema.metadata or ()):
         table = need("awkward._connect.pyarrow", "this file").convert_native_arrow_table_to_awkward(table)
     return ak.from_arrow(table, highlevel=False)
 
 
-def _item_of(schema: Any) -> str:
+def _empty_layout(schema: Any) -> Any:
     # `empty_table` would import pandas, which takes longer than most queries.
     pa = need("pyarrow", "Arrow")
-    return item_type(to_layout(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)))
+    return to_layout(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema))
+
+
+class _Schema:
+    """A column that Awkward cannot hold is opaque, and is refused only when it is read."""
+
+    def __init__(self, arrow: Any) -> None:
+        pa = need("pyarrow", "Arrow")
+        self.arrow = usable = arrow
+        self._refused: dict[str, str] = {}
+        if not self._is_usable(arrow):
+            for position, field in enumerate(arrow):
+                if not self._is_usable(pa.schema([field])):
+                    self._refused[field.name] = str(field.type)
+                    usable = usable.set(position, pa.field(field.name, pa.binary(), nullable=False))
+        self.item = item_type(_empty_layout(usable))
+
+    @staticmethod
+    def _is_usable(schema: Any) -> bool:
+        try:
+            _empty_layout(schema)
+        except (TypeError, ValueError, KeyError, AssertionError, NotImplementedError, AttributeError):
+            return False
+        return True
+
+    def check(self, file: File, columns: list[Column]) -> None:
+        for name in self._refused.keys() & {column[0] for column in columns if column}:
+            raise UnsupportedError(
+                f"{file.path}: the column {name} is {self._refused[name]}, which Awkward cannot hold; pick other fields"
+            )
 
 
 def _leaves(kind: Any, column: Column) -> Iterator[Column]:
@@ -108,17 +141,15 @@ class Parquet(Table):
 
     def __init__(self, path: str, like: Parquet | None = None) -> None:
         """Files of one schema have one type, so it is taken from the one that this is `like`."""
-        self._file = File(path)
+        self._file = File.at(path)
         self._forget()
         file = self._parquet_file()
-        self._schema = file.schema_arrow
+        arrow = file.schema_arrow
+        is_alike = like is not None and like._schema.arrow.equals(arrow, check_metadata=True)
+        self._schema: _Schema = like._schema if like is not None and is_alike else _Schema(arrow)
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-        is_alike = like is not None and like._schema.equals(self._schema, check_metadata=True)
-        super().__init__(
-            like.item if like is not None and is_alike else _item_of(self._schema),
-            list(itertools.accumulate(group.num_rows for group in groups)),
-        )
-        self._leaves = [leaf for field in self._schema for leaf in _leaves(field.type, (field.name,))]
+        super().__init__(self._schema.item, list(itertools.accumulate(group.num_rows for group in groups)))
+        self._leaves = [leaf for field in arrow for leaf in _leaves(field.type, (field.name,))]
         self._paths = [file.schema.column(number).path for number in range(len(self._leaves))]
         self._bytes: dict[Column, float] = {}
         for group in groups[:1]:
@@ -156,6 +187,7 @@ class Parquet(Table):
 
     def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
         pa = need("pyarrow", "reading Parquet")
+        self._schema.check(self._file, columns)
         paths = [
             path
             for path, leaf in zip(self._paths, self._leaves, strict=True)
@@ -173,18 +205,17 @@ class Parquet(Table):
                 cursor = _Cursor(self._parquet_file(), group, starts[group], paths)
             batches += cursor.take(first, min(end, starts[group + 1]))
         self._cursor = None if end in starts else cursor
-        return to_layout(pa.Table.from_batches(batches).replace_schema_metadata(self._schema.metadata))
+        return to_layout(pa.Table.from_batches(batches).replace_schema_metadata(self._schema.arrow.metadata))
 
 
 class Ipc(Table):
     """Mapped, so that only the pages of the columns in use are read."""
 
     def __init__(self, path: str) -> None:
-        self._file = File(path)
-        schema = self._reader().schema
-        lengths = [len(batch) for batch in self._batches([0] if schema.names else [])]
-        super().__init__(_item_of(schema), list(itertools.accumulate(lengths)))
-        self._names = schema.names
+        self._file = File.at(path)
+        self._schema = _Schema(self._reader().schema)
+        lengths = [len(batch) for batch in self._batches([0] if self._schema.arrow.names else [])]
+        super().__init__(self._schema.item, list(itertools.accumulate(lengths)))
 
     def _reader(self, fields: list[int] | None = None) -> Any:
         pa = need("pyarrow", "reading Arrow's files")
@@ -205,8 +236,9 @@ class Ipc(Table):
         return itertools.islice(reader, first, end)
 
     def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
+        self._schema.check(self._file, columns)
         names = {column[0] for column in columns if column}
-        fields = [number for number, name in enumerate(self._names) if name in names or name == ""]
+        fields = [number for number, name in enumerate(self._schema.arrow.names) if name in names or name == ""]
         starts = [0, *self.piece_ends]
         lowest = bisect.bisect_right(starts, first) - 1
         batches = list(self._batches(fields, lowest, bisect.bisect_left(starts, end)))

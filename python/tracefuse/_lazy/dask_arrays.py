@@ -14,15 +14,16 @@ import numpy as np
 
 from tracefuse._awkward_layouts import item_type
 from tracefuse._lazy.array import LazyArray
+from tracefuse._lazy.files import need
 from tracefuse._lazy.sources import BackendArray, Key
-from tracefuse._lazy.tables import Column, Table, columns_for, need
+from tracefuse._lazy.tables import Column, Table, columns_for
 
 
 class Blocked:
     """It pickles without the collection, whose graph Dask ships itself."""
 
     _collection: Any
-    # Where each piece starts, and its data.
+    # Where each piece lies, and its data.
     _pieces: Sequence[tuple[Any, Any]] = ()
 
     def pieces_for(self, box: Key, parts: list[bool]) -> list[tuple[Any, Any]]:
@@ -51,33 +52,34 @@ class DaskArray(Blocked, BackendArray):
 
     @functools.cached_property
     def _delayed(self) -> Any:
-        return self._collection.to_delayed()
+        # Dask's optimiser puts keys in place of blocks that have been persisted.
+        return self._collection.to_delayed(optimize_graph=False)
 
     def pieces_for(self, box: Key, parts: list[bool]) -> list[tuple[Any, Any]]:
         starts = [[0, *itertools.accumulate(sizes)] for sizes in self._collection.chunks]
         return [
-            (tuple(map(list.__getitem__, starts, block)), self._delayed[block])
+            ([(own[at], own[at + 1]) for own, at in zip(starts, block, strict=True)], self._delayed[block])
             for block in itertools.product(*map(_touched, starts, box))
         ]
 
     def read(self, key: Key) -> Any:
-        ranges = [range(each.start, each.stop, each.step or 1) for each in key]
-        shape = tuple(map(len, ranges))
+        wanted = [range(each.start, each.stop, each.step or 1) for each in key]
+        shape = tuple(map(len, wanted))
         result = None
-        for origin, block in self._pieces:
+        for bounds, block in self._pieces:
+            if np.shape(block) != (declared := tuple(end - start for start, end in bounds)):
+                raise ValueError(
+                    f"a block of a dask array has the shape {np.shape(block)}, and its chunks say {declared}"
+                )
             if isinstance(block, np.ma.MaskedArray):
                 return block
-            spans = [
-                slice(bisect.bisect_left(wanted, start), bisect.bisect_left(wanted, start + size))
-                for wanted, start, size in zip(ranges, origin, np.shape(block), strict=True)
-            ]
-            found = [wanted[span] for wanted, span in zip(ranges, spans, strict=True)]
-            if not all(found):
-                continue
-            part = block[
-                tuple(slice(own[0] - at, own[-1] - at + 1, own.step) for own, at in zip(found, origin, strict=True))
-            ]
-            if part.shape == shape:
+            spans, inside = [], []
+            for positions, (start, end) in zip(wanted, bounds, strict=True):
+                spans.append(slice(bisect.bisect_left(positions, start), bisect.bisect_left(positions, end)))
+                own = positions[spans[-1]]
+                inside.append(slice(own[0] - start, own[-1] - start + 1, own.step) if own else slice(0))
+            part = block[tuple(inside)] if inside else block
+            if np.shape(part) == shape:
                 return part
             result = np.empty(shape, self.dtype) if result is None else result
             result[tuple(spans)] = part

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import importlib
 import math
@@ -20,7 +21,8 @@ from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.dask_arrays import Blocked
-from tracefuse._lazy.tables import empty_buffers, need
+from tracefuse._lazy.files import need
+from tracefuse._lazy.tables import empty_buffers
 
 if TYPE_CHECKING:
     from tracefuse._program import Program
@@ -39,8 +41,8 @@ _programs_lock = threading.Lock()
 class _Job:
     """What each task of a call needs. The program travels as IR text."""
 
-    def __init__(self, program: Program, leaves: Sequence[Any]) -> None:
-        self._graph, self._options, self._names = program.graph, program._options, program._names
+    def __init__(self, program: Program, leaves: Sequence[Any], behavior: Any) -> None:
+        self._graph, self._options, self._behavior = program.graph, program._options, behavior
         # Dask runs it later, and the caller's arrays may have changed by then.
         self._leaves = list(map(_snapshot, leaves))
         self._program: Program | None = program
@@ -62,17 +64,21 @@ class _Job:
                     _programs.popitem(last=False)
         return self._program
 
-    def open(self, pieces: Pieces | None = None, *, raises: bool = True) -> Any:
+    def open(self, pieces: Pieces | None = None, handles: Handles | None = None, *, raises: bool = True) -> Any:
+        handles = handles or Handles()
         arguments: list[object] = []
         for position, leaf in enumerate(self._leaves):
             if type(leaf) is not LazyArray:
-                arguments.append(to_core(leaf, signature_of(leaf), "", None, Handles()))
+                arguments.append(to_core(leaf, signature_of(leaf), "", None, handles))
             elif pieces and position in pieces:
-                arguments.append(LazyArray(leaf._source.with_pieces(pieces[position]))._handle)  # type: ignore[attr-defined]
+                arguments.append(LazyArray(leaf._source.with_pieces(pieces[position]))._bound(handles))  # type: ignore[attr-defined]
             else:
-                arguments.append(leaf._bound(Handles()))
+                arguments.append(leaf._bound(handles))
         partitioned = [at for at, leaf in enumerate(self._leaves) if type(leaf) is LazyArray and leaf._is_partitioned]
         return _core.Stream.open(self._compiled()._handle, arguments, raises, partitioned)
+
+    def result(self, value: Any, handles: Handles) -> Any:
+        return value if type(value) is np.ndarray else from_core(value, lambda: self._behavior, handles)
 
     def pieces_for(self, regions: list[tuple[int, tuple[slice, ...], list[bool]]]) -> Pieces:
         pieces: Pieces = {}
@@ -85,10 +91,10 @@ class _Job:
 def _snapshot(leaf: Any) -> Any:
     if type(leaf) is DeviceArray or (type(leaf) is LazyArray and leaf.device != "host"):
         raise UnsupportedError("a call that Dask runs takes no array on a GPU; pin it with backend='cuda' instead")
-    if type(leaf) is LazyArray and isinstance(leaf._source, Blocked) and not leaf.shape:
-        raise UnsupportedError("a dask array with no dimensions cannot be an argument; compute it first")
+    if type(leaf) is LazyArray:
+        return leaf._then()
     if is_awkward(leaf):
-        return importlib.import_module("awkward").to_packed(leaf)
+        return copy.deepcopy(importlib.import_module("awkward").to_packed(leaf))
     return np.array(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
@@ -97,11 +103,11 @@ def _start(job: _Job, pieces: Pieces) -> Any:
 
 
 def _run_rows(job: _Job, number: int, known: Values, first: int, end: int, pieces: Pieces) -> Any:
-    return job.open(pieces).run_rows(number, known, first, end)
-
-
-def _without(values: Values, slots: list[int]) -> Values:
-    return {slot: value for slot, value in values.items() if slot not in slots}
+    """What is to be merged, and then each result for these rows."""
+    stream = job.open(pieces, handles := Handles())
+    values = stream.run_rows(number, known, first, end)
+    rows = [job.result(values.pop(slot), handles) for _, slot, _, _ in stream.row_results(number)]
+    return values, *rows
 
 
 def _merge(job: _Job, number: int, *partials: Values) -> Any:
@@ -113,12 +119,7 @@ def _conclude(job: _Job, number: int, known: Values, merged: Values) -> Any:
 
 
 def _finish(job: _Job, known: Values) -> Any:
-    return job.open().finish(known)
-
-
-def _result(values: Values, slot: int, behavior: Any) -> Any:
-    value = values[slot]
-    return value if type(value) is np.ndarray else from_core(value, lambda: behavior, Handles())
+    return {position: job.result(value, Handles()) for position, value in job.open().finish(known).items()}
 
 
 def _collection(pieces: list[Any], array_type: _core.Type, behavior: Any, axis: int = 0, lengths: Any = None) -> Any:
@@ -149,20 +150,22 @@ def _refuse_what_is_not_local(program: Program, stream: Any) -> None:
             f"the function cannot run partition by partition: {'; '.join(stream.obstacles)}. "
             "Return what that step needs, and do it once Dask has computed that"
         )
-    if opaque := [each for each in stream.result_types if has_opaque(each)]:
-        raise UnsupportedError(f"a call that Dask runs cannot return {opaque[0]}; pick the fields that are numbers")
+    # Only the task that has read opaque items can resolve them.
+    by_row = {each[0] for number in range(stream.passes) for each in stream.row_results(number)}
+    for position, each in enumerate(stream.result_types):
+        if has_opaque(each) and (position not in by_row or stream.passes > 1 or stream.regions_of_start()):
+            raise UnsupportedError(f"this call cannot return {each} through Dask; pick the fields that are numbers")
 
 
 def submit(program: Program, leaves: Sequence[Any], behavior: Any, *, raises: bool) -> list[Any] | None:
     """A collection of Dask for each result. None where a guard is false, unless it `raises`."""
     delayed = need("dask", "a partitioned call").delayed
-    local = _Job(program, leaves)
+    local = _Job(program, leaves, behavior)
     if (stream := local.open(raises=raises)) is None:
         return None
     _refuse_what_is_not_local(program, stream)
     job = delayed(local, name=f"tracefuse-job-{uuid.uuid4().hex}", traverse=False)
     task = functools.partial(delayed, pure=False)
-    carried = task(behavior, traverse=False) if behavior is not None else None
     types, results = stream.result_types, {}
 
     known = task(_start)(job, local.pieces_for(stream.regions_of_start()))
@@ -173,21 +176,16 @@ def submit(program: Program, leaves: Sequence[Any], behavior: Any, *, raises: bo
             task(_run_rows)(job, number, known, *span, local.pieces_for(stream.regions_of_rows(number, *span)))
             for span in spans
         ]
-        rows = stream.row_results(number)
-        for position, slot, axis, scale in rows:
+        for item, (position, _, axis, scale) in enumerate(stream.row_results(number), 1):
             lengths = [None if scale is None else scale * (end - first) for first, end in spans]
-            pieces = [task(_result)(each, slot, carried) for each in partials]
-            results[position] = _collection(pieces, types[position], behavior, axis, lengths)
-        if rows:
-            partials = [task(_without)(each, [slot for _, slot, _, _ in rows]) for each in partials]
+            results[position] = _collection([each[item] for each in partials], types[position], behavior, axis, lengths)
+        partials = [each[0] for each in partials]
         while len(partials) > 1:
             groups = [partials[at : at + _MERGED_AT_ONCE] for at in range(0, len(partials), _MERGED_AT_ONCE)]
             partials = [task(_merge)(job, number, *group) for group in groups]
         known = task(_conclude)(job, number, known, partials[0])
     last = task(_finish)(job, known)
     return [
-        results[position]
-        if position in results
-        else _collection([task(_result)(last, position, carried)], each, behavior)
+        results[position] if position in results else _collection([last[position]], each, behavior)
         for position, each in enumerate(types)
     ]

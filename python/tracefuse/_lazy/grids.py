@@ -1,28 +1,61 @@
-"""Variables of Zarr, HDF5, netCDF and xarray, and how they are packed."""
+"""Variables of Zarr, HDF5, netCDF and xarray."""
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import functools
+import importlib.util
 import os
+import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tracefuse._dtypes import DTYPE_NAMES
-from tracefuse._lazy.array import LazyArray
+from tracefuse._lazy.files import File, need
 from tracefuse._lazy.sources import BackendArray, Key, Sliceable
-from tracefuse._lazy.tables import File, need
 
-# netCDF's library is not thread-safe, and Python's lock is released inside it.
-_NETCDF_LOCK = threading.RLock()
+ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+
+_netcdf_lock = threading.Lock()
+# A finalizer cannot wait for a lock that its own thread may hold, so the next user of the library closes these.
+_abandoned: list[Any] = []
+
+
+@contextlib.contextmanager
+def _netcdf_locked(*, waits: bool = True) -> Iterator[None]:
+    """netCDF's library is not thread-safe, and Python's lock is released inside it. xarray uses it too."""
+    theirs = getattr(sys.modules.get("xarray.backends.locks"), "NETCDFC_LOCK", None)
+    with contextlib.ExitStack() as held:
+        for lock in filter(None, (_netcdf_lock, theirs)):
+            if not lock.acquire(waits):
+                break
+            held.callback(lock.release)
+        else:
+            while _abandoned:
+                _abandoned.pop().close()
+        yield
+
+
+def _abandon(dataset: Any) -> None:
+    _abandoned.append(dataset)
+    with _netcdf_locked(waits=False):
+        pass
 
 
 class Zarr(Sliceable):
     def __init__(self, array: Any) -> None:
         super().__init__(array, "outer")
         self.attributes = dict(array.attrs)
+        # Where xarray keeps the fill value in each version of the format.
+        if array.metadata.zarr_format == 2 and array.metadata.fill_value is not None:
+            self.attributes.setdefault("_FillValue", array.metadata.fill_value)
+        elif self.dtype.kind == "f" and isinstance(text := self.attributes.get("_FillValue"), str):
+            self.attributes["_FillValue"] = np.frombuffer(base64.b64decode(text), "<f8")
 
     def read(self, key: Key) -> Any:
         return self._array[key] if all(type(each) is slice for each in key) else self._array.oindex[key]
@@ -33,19 +66,25 @@ class Hdf5(Sliceable):
         super().__init__(dataset, "outer_1vector")
         self.attributes = dataset.attrs
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """h5py's objects do not pickle."""
+        return Stored, (Container(self._array.file.filename, "hdf5"), self._array.name.lstrip("/"))
+
 
 class Netcdf(Sliceable):
     """Gives the numbers as they are stored."""
 
+    is_packed_by_default = True
+
     def __init__(self, variable: Any) -> None:
-        with _NETCDF_LOCK:
+        with _netcdf_locked():
             super().__init__(variable, "outer")
             self.attributes = {name: variable.getncattr(name) for name in variable.ncattrs()}
             self.chunks = chunks if isinstance(chunks := variable.chunking(), list) else None
 
     def read(self, key: Key) -> Any:
         variable = self._array
-        with _NETCDF_LOCK:
+        with _netcdf_locked():
             masks, scales = variable.mask, variable.scale
             variable.set_auto_maskandscale(False)
             try:
@@ -74,25 +113,31 @@ def _netcdf_variables(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]
         yield from _netcdf_variables(inner, f"{prefix}{name}/")
 
 
-class _Closing(dict[str, Any]):
-    """Variables, which keep their netCDF file open. It is closed under the lock."""
+class _Variables(dict[str, Any]):
+    """A netCDF file stays open as long as these live."""
 
     def __init__(self, path: str) -> None:
-        with _NETCDF_LOCK:
-            self._dataset = need("netCDF4", "reading netCDF").Dataset(path)
-            super().__init__(_netcdf_variables(self._dataset))
-
-    def __del__(self) -> None:
-        with _NETCDF_LOCK:
-            if hasattr(self, "_dataset"):
-                self._dataset.close()
+        netcdf = need("netCDF4", "reading netCDF")
+        with _netcdf_locked():
+            dataset = netcdf.Dataset(path)
+            super().__init__(_netcdf_variables(dataset))
+        weakref.finalize(self, _abandon, dataset)
 
 
 def _hdf5_variables(path: str) -> dict[str, Any]:
     h5py = need("h5py", "reading HDF5")
-    found: dict[str, Any] = {}
-    h5py.File(path, "r").visititems(lambda name, each: found.update({name: each} if hasattr(each, "dtype") else {}))
-    return found
+    file, names = h5py.File(path, "r"), list[str]()
+    file.visit_links(names.append)
+    found = {name: file.get(name) for name in names}
+    return {name: each for name, each in found.items() if isinstance(each, h5py.Dataset) and each.shape is not None}
+
+
+def is_netcdf4(path: str) -> bool:
+    """Of an HDF5 file. netCDF's library is the one that is left to try where there is no h5py."""
+    if importlib.util.find_spec("h5py") is None:
+        return True
+    with need("h5py", "reading HDF5").File(path, "r") as file:
+        return "_NCProperties" in file.attrs or "_nc3_strict" in file.attrs
 
 
 def _zarr_variables(path: str) -> dict[str, Any]:
@@ -103,7 +148,7 @@ def _zarr_variables(path: str) -> dict[str, Any]:
 
 
 FORMATS: dict[str, tuple[Callable[[str], dict[str, Any]], Callable[[Any], Any]]] = {
-    "netcdf": (_Closing, Netcdf),
+    "netcdf": (_Variables, Netcdf),
     "hdf5": (_hdf5_variables, Hdf5),
     "zarr": (_zarr_variables, Zarr),
 }
@@ -114,7 +159,8 @@ class Container:
 
     def __init__(self, path: str, kind: str) -> None:
         self.path, self.kind = os.path.abspath(path), kind
-        self._file = None if kind == "zarr" else File(path)
+        marks = (os.path.join(path, name) for name in ZARR_MARKS)
+        self._file = File.at(next(filter(os.path.exists, marks)) if kind == "zarr" else path)
 
     @functools.cached_property
     def variables(self) -> dict[str, Any]:
@@ -128,8 +174,7 @@ class Container:
         ]
 
     def check(self) -> None:
-        if self._file is not None:
-            self._file.checked_path()
+        self._file.checked_path()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "variables"}
@@ -144,6 +189,7 @@ class Stored(BackendArray):
         self._container, self._name = container, name
         own = self._variable
         self.shape, self.dtype, self.support, self.chunks = own.shape, own.dtype, own.support, own.chunks
+        self.is_packed_by_default = container.kind == "netcdf"
 
     @functools.cached_property
     def _variable(self) -> Any:
@@ -159,39 +205,3 @@ class Stored(BackendArray):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_variable"}
-
-
-def _unpacked_dtype(stored: np.dtype[Any], scale: Any, offset: Any) -> np.dtype[Any]:
-    """As xarray chooses it."""
-    kinds = {np.asarray(each).dtype for each in (scale, offset) if each is not None}
-    if not kinds:
-        return np.dtype(np.float32 if stored.itemsize <= (4 if stored.kind == "f" else 2) else np.float64)
-    is_narrow = scale is not None and kinds == {np.dtype(np.float32)}
-    is_int32 = offset is not None and stored.kind in "iu" and stored.itemsize == 4
-    return np.dtype(np.float32 if is_narrow and not is_int32 else np.float64)
-
-
-def packing_of(dtype: Any, attributes: Mapping[str, Any]) -> tuple[Any, ...]:
-    """What the CF conventions' attributes say: the dtype to read the bits as, and the arguments of `unpack`."""
-    stored = meant = np.dtype(np.dtype(dtype).name)
-    if stored.kind in "iu" and (sign := {"true": "u", "false": "i"}.get(str(attributes.get("_Unsigned")).lower())):
-        meant = np.dtype(f"{sign}{stored.itemsize}")
-    scale, offset = attributes.get("scale_factor"), attributes.get("add_offset")
-    fills = [np.ravel(attributes[name]) for name in ("_FillValue", "missing_value") if name in attributes]
-    missing = [
-        (each.astype(meant) if each.dtype == stored else each).item()
-        for fill in fills
-        if fill.dtype.kind in "iuf"
-        for each in fill[fill == fill]
-    ]
-    if stored.kind not in "iuf" or (scale is None and offset is None and not missing):
-        return meant.name, None
-    numbers = [None if each is None else float(np.ravel(each)[0]) for each in (scale, offset)]
-    return meant.name, (*numbers, missing, _unpacked_dtype(meant, scale, offset).name)
-
-
-def unpacked(array: LazyArray, packing: tuple[Any, ...]) -> LazyArray:
-    meant, arguments = packing
-    if meant != array.dtype.name:
-        array = array.map(lambda x: x.astype(meant))
-    return array if arguments is None else array._then("unpack", *arguments)

@@ -19,6 +19,8 @@ from tracefuse._errors import UnsupportedError
 from tracefuse._lazy import grids
 from tracefuse._lazy.array import LazyArray, LazyRecords
 from tracefuse._lazy.arrow import Ipc, Parquet
+from tracefuse._lazy.files import File
+from tracefuse._lazy.packing import packing_of, unpacked
 from tracefuse._lazy.root import Root
 from tracefuse._lazy.sources import Concatenated, Npy, Sliceable, Source
 
@@ -35,7 +37,6 @@ _MAGIC = {
 # For a file that starts with none of those, so that its own library says what is wrong.
 _SUFFIXES = {".npy": "npy", ".npz": "npz", ".parquet": "parquet", ".h5": "hdf5", ".hdf5": "hdf5", ".mat": "hdf5"}
 _NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".netcdf")
-_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _BY_PACKAGE: dict[str, Callable[[Any], Source]] = {
     "zarr": grids.Zarr,
     "h5py": grids.Hdf5,
@@ -54,16 +55,17 @@ class _Options(NamedTuple):
         array = LazyArray(sources[0] if len(sources) == 1 else Concatenated(sources, names))
         if self.unpack and not hasattr(sources[0], "attributes"):
             raise ValueError("only a variable of netCDF, HDF5 or Zarr has attributes that say how to unpack it")
-        if self.unpack or (
-            self.unpack is None and isinstance(getattr(sources[0], "_variable", sources[0]), grids.Netcdf)
-        ):
-            packings = [grids.packing_of(each.dtype, each.attributes) for each in sources]
+        if getattr(sources[0], "is_packed_by_default", False) if self.unpack is None else self.unpack:
+            packings = [packing_of(each.dtype, each.attributes) for each in sources]
             if other := [name for name, each in zip(names, packings, strict=True) if each != packings[0]]:
                 raise UnsupportedError(f"{other[0]} is packed otherwise than {names[0]}; open them one by one")
-            array = grids.unpacked(array, packings[0])
+            array = unpacked(array, packings[0])
+        return self.applied_to(array)
+
+    def applied_to(self, array: LazyArray) -> LazyArray:
         if self.device is not None:
             array = array._then("on", self.device)
-        return array if self.chunk_bytes is None else array._then("in_chunks_of", self.chunk_bytes)
+        return array if self.chunk_bytes is None else array._then("in_chunks_of", int(self.chunk_bytes))
 
 
 def lazy(
@@ -87,14 +89,16 @@ def lazy(
         return _open_files(paths, name, options)
     if name is not None:
         raise TypeError(f"a name picks an array of a file, and this is a {type(source).__name__}")
-    return options.array_of([_source_of(source)]) if type(source) is not LazyArray or any(options) else source
+    if type(source) is LazyArray and not unpack:
+        return options.applied_to(source)
+    return options.array_of([_source_of(source)])
 
 
 def _source_of(source: Any) -> Source:
     package = type(source).__module__.partition(".")[0]
     if isinstance(source, Source):
         return source
-    if package in ("dask", "dask_awkward", "pyarrow") or is_awkward(source) or type(source) is LazyArray:
+    if (package in ("dask", "dask_awkward", "pyarrow") and hasattr(source, "__len__")) or is_awkward(source):
         raise TypeError(f"pass this {type(source).__name__} to a compiled function as it is")
     is_sliceable = all(hasattr(source, each) for each in ("shape", "dtype", "__getitem__"))
     if not is_sliceable and not (package == "uproot" and hasattr(source, "arrays")):
@@ -129,7 +133,7 @@ def _files(given: Any) -> list[str]:
 
 
 def _is_zarr(path: str) -> bool:
-    return any(os.path.exists(os.path.join(path, each)) for each in _ZARR_MARKS)
+    return any(os.path.exists(os.path.join(path, each)) for each in grids.ZARR_MARKS)
 
 
 def _format_of(path: str) -> str:
@@ -141,7 +145,7 @@ def _format_of(path: str) -> str:
     found = next((name for magic, name in _MAGIC.items() if start.startswith(magic)), _SUFFIXES.get(suffix))
     if found is None:
         raise ValueError(f"{path}: it is not a file of NumPy, Parquet, Arrow, ROOT, netCDF or HDF5")
-    return "netcdf" if found == "hdf5" and suffix in _NETCDF_SUFFIXES else found
+    return "netcdf" if found == "hdf5" and (suffix in _NETCDF_SUFFIXES or grids.is_netcdf4(path)) else found
 
 
 def _open_files(paths: list[str], name: str | None, options: _Options) -> Any:
@@ -166,6 +170,9 @@ def _open_files(paths: list[str], name: str | None, options: _Options) -> Any:
 
     if name is not None or "" in containers[0].variables:
         return variable((name or "").lstrip("/"))
+    if len(paths) > 1:
+        # Their coordinates, for one, are the same in each file and must not be joined.
+        raise ValueError(f"name the variable to join across the files: {', '.join(containers[0].numeric_names())}")
     return _each_array(paths[0], containers[0].numeric_names(), variable)
 
 
@@ -185,7 +192,7 @@ def _each_array(path: str, names: list[str], open_one: Callable[[str], Any]) -> 
 def _open_npy(paths: list[str], member: str | None, options: _Options) -> Any:
     def open_field(dtype: np.dtype[Any] | None, field: tuple[str, ...]) -> Any:
         if dtype is None or dtype.names is None:
-            return options.array_of([Npy(os.path.abspath(path), member, field) for path in paths], paths)
+            return options.array_of([Npy(File.at(path), member, field) for path in paths], paths)
         usable = [name for name in dtype.names if dtype[name].base in DTYPE_NAMES or dtype[name].base.names]
         if not usable:
             raise UnsupportedError(f"{paths[0]}: it holds records of {dtype}, with no numbers")

@@ -11,6 +11,7 @@ from tracefuse import _core
 from tracefuse._arguments import is_awkward, signature_of, to_core
 from tracefuse._awkward_layouts import Handles
 from tracefuse._device_array import DeviceArray
+from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
 from tracefuse._lazy.array import LazyArray, LazyRecords
 from tracefuse._transfers import to_host
@@ -35,6 +36,8 @@ def to_numpy(array: Any) -> Any:
 
 def save_npy(path: str | os.PathLike[str], array: Any) -> None:
     """Writes a dense array, and a lazy one a chunk at a time. A file is replaced only once the new one is complete."""
+    if type(array) is LazyRecords:
+        raise UnsupportedError(f"records of {array.dtype} are not written; save each field")
     array = adopt(array)
     if type(array) not in (LazyArray, DeviceArray) and not is_awkward(array):
         array = np.asanyarray(array)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from tracefuse._lazy.tables import Column, File, Table, item_of_form, need
+from tracefuse._lazy.files import File, need
+from tracefuse._lazy.tables import Column, Table, item_of_form
 
 _TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 
@@ -27,7 +28,7 @@ class Root(Table):
 
     def __init__(self, source: Any, name: str | None = None) -> None:
         """`source` is a path, or a tree that is open."""
-        self._source, self._name = File(source) if isinstance(source, str) else source, name
+        self._source, self._name = File.at(source) if isinstance(source, str) else source, name
         tree = self._tree()
         if hasattr(tree, "common_entry_offsets"):
             form, ends = self._form_of_branches(tree), tree.common_entry_offsets()[1:]

@@ -17,6 +17,7 @@ from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER, dense_type
 from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
+from tracefuse._lazy.files import File
 
 Support: TypeAlias = Literal["basic", "outer_1vector", "outer", "vectorized"]
 Key: TypeAlias = tuple[Any, ...]
@@ -52,6 +53,7 @@ class BackendArray(Source):
 
         Slices go forward, and arrays of positions ascend, each along its own axis. For a "vectorized" source the key
         means what it does to NumPy instead. One call of a program reads on any thread, but on one at a time.
+        What it gives may still be in use during the next read.
         """
 
     def _open(self, handles: Handles) -> _core.Source:
@@ -114,9 +116,9 @@ class Sliceable(BackendArray):
 
 
 class Npy(Source):
-    def __init__(self, path: str, member: str | None, field: tuple[str, ...] = ()) -> None:
-        self._location = path, member, field
-        self._source = _core.npy_source(*self._location)
+    def __init__(self, file: File, member: str | None, field: tuple[str, ...] = ()) -> None:
+        self._location = file, member, field
+        self._source = _core.npy_source(file.checked_path(), member, field)
 
     def _open(self, handles: Handles) -> _core.Source:
         return self._source
@@ -132,7 +134,9 @@ class Concatenated(Source):
         self._sources = sources
         types = [_core.LazyArray(each._open(Handles())).type for each in sources]
         for name, own in zip(names, types, strict=True):
-            if not own._shape or own._contents != types[0]._contents:
+            if not own._shape:
+                raise TypeError(f"{name} holds a single number, which has no axis to be joined along")
+            if own._contents != types[0]._contents:
                 raise TypeError(f"{name} holds {own}, which cannot follow the {types[0]} of {names[0]}")
 
     def _open(self, handles: Handles) -> _core.Source:

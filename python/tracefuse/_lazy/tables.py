@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import abc
 import functools
-import importlib
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -14,35 +12,11 @@ from numpy.typing import NDArray
 
 from tracefuse import _core
 from tracefuse._awkward_layouts import Handles, item_type, parse_type, present
+from tracefuse._lazy.files import need
 from tracefuse._lazy.sources import Source
 
 # The field names that lead to a column.
 Column: TypeAlias = tuple[str, ...]
-
-
-def need(module: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        package = module.partition(".")[0].replace("_", "-")
-        raise ModuleNotFoundError(f"{purpose} needs {package}; install it with `pip install {package}`") from error
-
-
-class File:
-    """A path, and what stood there when it was opened."""
-
-    def __init__(self, path: str) -> None:
-        self.path = os.path.abspath(path)
-        self._stamp = self._present_stamp()
-
-    def _present_stamp(self) -> tuple[int, int]:
-        status = os.stat(self.path)
-        return status.st_size, status.st_mtime_ns
-
-    def checked_path(self) -> str:
-        if self._present_stamp() != self._stamp:
-            raise ValueError(f"{self.path}: it has changed since it was opened; open it again")
-        return self.path
 
 
 class Table(Source):
@@ -123,6 +97,13 @@ def empty_buffers(item: _core.Type) -> Iterator[NDArray[Any]]:
         yield from empty_buffers(content)
 
 
+def _beneath_option(layout: Any) -> Any:
+    """With an item for each None too."""
+    if layout.content.is_unknown:
+        return need("awkward", "a table").contents.NumpyArray(np.zeros(layout.length))
+    return (layout.to_ByteMaskedArray(True) if layout.is_indexed else layout).content[: layout.length]
+
+
 class _Buffers:
     """The wanted buffers of a type, from a layout of any form that holds them."""
 
@@ -136,10 +117,11 @@ class _Buffers:
             yield from [None] * len(parts)
             return
         form, mask = item._form, None
-        if layout.is_option:
+        # The type of a categorical column includes its option.
+        if layout.is_option and layout.parameter("__array__") is None:
             is_wanted = parts[0] if form == "option" else not self._is_masked
             mask = present(layout) if is_wanted and type(layout).__name__ != "UnmaskedArray" else None
-            layout = (layout.to_ByteMaskedArray(True) if layout.is_indexed else layout).content[: layout.length]
+            layout = _beneath_option(layout)
         if form == "option":
             yield np.ones(layout.length, bool) if mask is None and parts[0] else mask
             yield from _Buffers(self._handles, True).of(item._contents[0], layout, parts[1:])

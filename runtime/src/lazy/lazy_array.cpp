@@ -150,6 +150,7 @@ Array get_duck_array(const LazyArray& array) {
   }
   if (!array.wrappers_.empty()) return array.evaluate_(array);
   std::vector<Range> box;
+  box.reserve(array.selection_.shape.size());
   for (const std::int64_t size : array.selection_.shape) box.push_back({0, size});
   Array read = detail::LazyAccess::read(array, box, std::vector(detail::count_parts(array.type_), true));
   if (array.type_.kind() == Kind::awkward) return read;

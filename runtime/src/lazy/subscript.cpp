@@ -29,7 +29,8 @@ std::int64_t within(std::int64_t position, std::int64_t size) {
 const Buffer& numbers_of(const Array& key) {
   const Type& type = key.type();
   const bool is_dense = type.kind() != Kind::awkward && type.device().is_host();
-  if (!is_dense || !(is_integer(type.dtype()) || (type.dtype() == DType::bool_ && !type.shape().empty())))
+  const bool is_mask = is_dense && type.dtype() == DType::bool_ && !type.shape().empty();
+  if (!is_dense || (!is_mask && !is_integer(type.dtype())))
     throw IndexError(fmt::format("an index is an array of integers or booleans on the host, not {}", type.str()));
   return key.parts()[0];
 }

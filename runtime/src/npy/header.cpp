@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -204,8 +205,7 @@ NpyHeader read_header(const Bytes& bytes) {
     bytes.refuse(fmt::format("its format, {}.{}, is not 1.0, 2.0 or 3.0", +version[0], +version[1]));
   std::int64_t length = 0;
   const std::string digits = take(version[0] == 1 ? 2 : 4);
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit)
-    length = (length * 256) + static_cast<unsigned char>(*digit);
+  for (const auto& digit : std::views::reverse(digits)) length = (length * 256) + static_cast<unsigned char>(digit);
   if (length > longest_header) bytes.refuse(fmt::format("its header claims to take {} bytes", length));
 
   NpyHeader header{version[0] == 3 ? take(length) : from_latin1(take(length))};

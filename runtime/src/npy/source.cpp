@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "../cuda/gpu.h"
@@ -55,10 +56,10 @@ class BoxReader {
     std::int64_t offset = start_;
     std::int64_t span = item_size(dtype_);
     std::int64_t runs = 1;
-    for (auto axis = box.rbegin(); axis != box.rend(); ++axis) {
-      const std::int64_t reach = (axis->at(axis->count - 1) - axis->at(0)) * axis->stride;
-      if (runs > 1 || reach != (axis->count - 1) * span) runs *= axis->count;
-      offset += axis->at(0) * axis->stride;
+    for (const auto& axis : std::views::reverse(box)) {
+      const std::int64_t reach = (axis.at(axis.count - 1) - axis.at(0)) * axis.stride;
+      if (runs > 1 || reach != (axis.count - 1) * span) runs *= axis.count;
+      offset += axis.at(0) * axis.stride;
       span += reach;
     }
     if (runs == 1 && !is_swapped_) reader_->read(to, offset, span);
@@ -175,8 +176,8 @@ class NpySource final : public BackendArray {
     if (is_column_major) std::ranges::reverse(order);
     shape_.insert(shape_.end(), shape.begin(), shape.end());
     strides_.resize(shape_.size());
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis)
-      strides_[*axis] = std::exchange(item_bytes, item_bytes * shape_[*axis]);
+    for (const auto& axis : std::views::reverse(order))
+      strides_[axis] = std::exchange(item_bytes, item_bytes * shape_[axis]);
     order_.insert(order_.end(), order.begin(), order.end());
   }
 
