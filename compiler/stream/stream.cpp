@@ -45,6 +45,7 @@ Values by_slot(const Step& step, std::vector<Array> results) {
 
 std::vector<FeedBox> loaded_boxes(const Plan& plan, const FeedReader& reader) {
   std::vector<FeedBox> boxes;
+  boxes.reserve(plan.loaded.size());
   for (const auto& [feed, parts] : plan.loaded) boxes.push_back(reader.whole(feed, parts));
   return boxes;
 }

@@ -84,7 +84,7 @@ LazyKey to_key(nb::handle object) {
 }
 
 template <class Work>
-auto unlocked_in(const detail::DispatchContext& context, Work work) {
+auto unlocked_in(const detail::DispatchContext& context, const Work& work) {
   const nb::gil_scoped_release unlocked;
   const detail::UsingContext using_context(context);
   return work();
@@ -98,7 +98,7 @@ Stream::Values to_values(const nb::dict& objects) {
 
 // Runs a part of a stream with no lock held.
 template <class Work>
-nb::dict values_of(Work work) {
+nb::dict values_of(const Work& work) {
   nb::dict objects;
   for (const auto& [slot, array] : unlocked_in(detail::DispatchContext::of_environment(), work))
     objects[nb::int_(slot)] = from_array(array);
@@ -117,7 +117,7 @@ nb::list from_regions(const std::vector<detail::ReadRegion>& regions) {
 
 void bind_sources(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> unlocked;
-  nb::class_<SourceHandle>(module, "Source");
+  const nb::class_<SourceHandle> source(module, "Source");
   module.def("python_source", [](nb::object read, const Type& type, int support, std::vector<Integers> piece_ends,
                                  std::vector<double> part_bytes, bool reads_pieces_at_once) {
     return SourceHandle{std::make_shared<PythonSource>(std::move(read), type, static_cast<IndexingSupport>(support),

@@ -90,7 +90,7 @@ TEST_CASE("a program streams a lazy argument, and reads only the slice that it u
   const LazyArray lazy = LazyArray(grid).in_chunks_of(80);
   const Program program(trace([](T x, T scale) { return sum((x * scale)[{Slice{}, 7}]); }, Input::like(lazy), "int64"));
   CHECK(grid->requests.empty());
-  CHECK(program(lazy, std::int64_t{2}).item<std::int64_t>() == 2 * ((100 * 49 * 25) + (7 * 50)));
+  CHECK(program(lazy, std::int64_t{2}).item<std::int64_t>() == std::int64_t{2} * ((100 * 49 * 25) + (7 * 50)));
   REQUIRE(grid->requests.size() == 5);
   CHECK(grid->requests[4].axes == std::vector<AxisKey>{Range{40, 10}, Range{7, 1}});
   CHECK_THAT(program.explain(), says("pass 1 streams along axis 0"));
