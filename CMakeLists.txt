@@ -31,7 +31,7 @@ foreach(layer ir runtime compiler)
 endforeach()
 target_compile_features(tracefuse PUBLIC cxx_std_20)
 target_link_options(tracefuse PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
-                    LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
+                    LINKER:--build-id LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
 
 # The C header alone, for plug-ins.
 add_library(tracefuse_plugin INTERFACE)

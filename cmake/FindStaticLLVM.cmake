@@ -7,5 +7,11 @@ if(LLVM_VERSION_MAJOR LESS 19)
                       "Install llvm-19-dev, or set LLVM_DIR.")
 endif()
 
-llvm_map_components_to_libnames(StaticLLVM_LIBRARIES orcjit passes nativecodegen)
+set(components orcjit passes nativecodegen)
+# Only the tests read code for a processor that the host is not.
+if(TRACEFUSE_TESTS AND AArch64 IN_LIST LLVM_TARGETS_TO_BUILD)
+  list(APPEND components aarch64codegen)
+  set(StaticLLVM_HAS_AARCH64 TRUE)
+endif()
+llvm_map_components_to_libnames(StaticLLVM_LIBRARIES ${components})
 set(StaticLLVM_FOUND TRUE)

@@ -12,19 +12,23 @@ configure_file(cuda/prelude.cpp.in prelude.cpp @ONLY)
 
 tracefuse_add_layer(tracefuse_compiler
   "${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp"
+  cache/build_id.cpp
   cache/disk_cache.cpp
+  cpu/emit_access.cpp
   cpu/emit_arithmetic.cpp
-  cpu/emit_gather.cpp
   cpu/emit_kernel.cpp
+  cpu/generate.cpp
   cpu/jit.cpp
   cpu/kernel_cache.cpp
   cpu/nplike.cpp
+  cpu/prefetcher.cpp
   cuda/emit_kernel.cpp
   cuda/emit_pipeline.cpp
   cuda/nplike.cpp
   cuda/nvrtc.cpp
   lower/accumulator.cpp
   lower/builder.cpp
+  lower/combination_walks.cpp
   lower/context.cpp
   lower/dense_stage.cpp
   lower/expressions.cpp
@@ -123,5 +127,8 @@ target_link_libraries(tracefuse_compiler PUBLIC tracefuse_ir tracefuse_runtime P
 target_include_directories(tracefuse_compiler SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")
 
 # Only these files see LLVM's headers.
-set_source_files_properties(cpu/emit_arithmetic.cpp cpu/emit_gather.cpp cpu/emit_kernel.cpp cpu/jit.cpp PROPERTIES
-  COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIR}")
+set_source_files_properties(cpu/emit_access.cpp cpu/emit_arithmetic.cpp cpu/emit_kernel.cpp cpu/generate.cpp cpu/jit.cpp
+  cpu/prefetcher.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIR}")
+if(StaticLLVM_HAS_AARCH64)
+  set_source_files_properties(cpu/generate.cpp PROPERTIES COMPILE_DEFINITIONS TRACEFUSE_EMITS_AARCH64)
+endif()

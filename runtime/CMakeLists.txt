@@ -43,6 +43,8 @@ tracefuse_add_layer(tracefuse_runtime
   src/npy/zip_bytes.cpp
   src/pipeline.cpp
   src/plan_buffers.cpp
+  src/prepared_call.cpp
+  src/profile.cpp
   src/reference/dense.cpp
   src/reference/nplike.cpp
   src/reference/ragged.cpp

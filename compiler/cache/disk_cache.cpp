@@ -23,8 +23,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t most_bytes = std::uintmax_t{1} << 30U;
-// Listing the folder costs about as much as a small compilation.
-constexpr int stores_between_trims = 64;
+// Listing a full folder costs as much as dozens of compilations, so only the keys that start with this cause a trim.
+constexpr std::string_view trimming_keys = "00";
 constexpr std::string_view extension = ".kernel";
 
 std::optional<fs::path> named_folder() {
@@ -102,7 +102,7 @@ void store_on_disk(const std::string& key, const std::string& code) {
   std::error_code ignored;
   if (is_written) fs::rename(draft, (*folder / key).concat(extension), ignored);
   fs::remove(draft, ignored);
-  if (number % stores_between_trims == 0) trim(*folder);
+  if (key.starts_with(trimming_keys)) trim(*folder);
 }
 
 }  // namespace tracefuse::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -14,22 +15,20 @@ namespace tracefuse::detail {
 template <class Code>
 class MemoryCache {
  public:
-  /// Other threads go on while `make` runs.
-  template <class Make>
-  Code find_or(std::string key, Make make) {
-    std::unique_lock lock(mutex_);
-    if (const auto found = entries_.find(key); found != entries_.end()) {
-      count(Counter::kernel_cache_hits);
-      found->second.last_use = ++uses_;
-      return found->second.code;
-    }
-    lock.unlock();
-    Code code = make();
-    lock.lock();
+  std::optional<Code> find(const std::string& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return std::nullopt;
+    count(Counter::kernel_cache_hits);
+    found->second.last_use = ++uses_;
+    return found->second.code;
+  }
+
+  void add(const std::string& key, const Code& code) {
+    const std::scoped_lock lock(mutex_);
     if (entries_.size() >= most_kernels)
       entries_.erase(std::ranges::min_element(entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
-    entries_.try_emplace(std::move(key), Entry{code, ++uses_});
-    return code;
+    entries_.try_emplace(key, Entry{code, ++uses_});
   }
 
  private:

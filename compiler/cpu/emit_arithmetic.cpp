@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "emit_branch.h"
 #include "tracefuse/ir/errors.h"
@@ -44,6 +45,7 @@ Value* Arithmetic::apply(Op op, DType dtype, std::span<Value* const> operands, V
   if (op == Op::fma)
     return ir_.CreateIntrinsic(operands[0]->getType(), intrinsic::fma, {operands[0], operands[1], operands[2]});
   if (!is_float(dtype)) return on_integers(op, is_signed(dtype), operands.front(), operands.back());
+  if (op == Op::exp && target_.has_fma && operands[0]->getType()->isVectorTy()) return exponential(operands[0]);
   return has(op, property::libm) ? call_math(op, operands, active) : on_floats(op, operands.front(), operands.back());
 }
 
@@ -65,9 +67,12 @@ Value* Arithmetic::is_less(Value* a, Value* b, bool or_equal) {
 }
 
 Value* Arithmetic::on_floats(Op op, Value* a, Value* b) {
-  // In this form the inner choice is one instruction.
+  // The inner choice is one quick instruction, if the fence keeps LLVM from merging the two.
   const auto extreme = [&](Value* a_wins, Value* a_if_nan) {
-    return ir_.CreateSelect(ir_.CreateFCmpUNO(a_if_nan, a_if_nan), a, ir_.CreateSelect(a_wins, a, b));
+    Value* chosen = ir_.CreateSelect(a_wins, a, b);
+    if (!llvm::isa<llvm::Constant>(a) && !llvm::isa<llvm::Constant>(b))
+      chosen = ir_.CreateArithmeticFence(chosen, chosen->getType());
+    return ir_.CreateSelect(ir_.CreateFCmpUNO(a_if_nan, a_if_nan), a, chosen);
   };
   switch (op) {
     case Op::add: return ir_.CreateFAdd(a, b);
@@ -119,6 +124,43 @@ Value* Arithmetic::remainder(Value* a, Value* b) {
                      ir_.CreateSelect(ir_.CreateFCmpOLT(rest, number(0)), ir_.CreateFAdd(rest, divisor), rest), a);
   };
   return branch(ir_, ir_.CreateAndReduce(is_easy), by_quotient, [&] { return ir_.CreateFRem(a, b); });
+}
+
+// A call would spill every register, and goes lane by lane where a result underflows, as in the tails of a Gaussian.
+// With x = n ln 2 + r, e^x is 2^n times a Taylor series in r, whose error is below a tenth of a unit in the last place.
+Value* Arithmetic::exponential(Value* x) {
+  llvm::Type* const type = x->getType();
+  const bool is_single = type->getScalarType()->isFloatTy();
+  const auto number = [&](double value) { return ConstantFP::get(type, value); };
+  const auto fma = [&](Value* a, Value* b, Value* c) { return ir_.CreateIntrinsic(type, intrinsic::fma, {a, b, c}); };
+  // The result is zero or infinite well within these. NaN passes.
+  const double limit = is_single ? 150 : 1200;
+  x = ir_.CreateSelect(ir_.CreateFCmpOLT(number(limit), x), number(limit), x);
+  x = ir_.CreateSelect(ir_.CreateFCmpOGT(number(-limit), x), number(-limit), x);
+
+  // Adding this rounds to a whole number, and leaves it in the low bits.
+  const int fraction_bits = type->getFPMantissaWidth() - 1;
+  Value* const shifter = number(std::ldexp(1.5, fraction_bits));
+  Value* const shifted = fma(x, number(std::numbers::log2e), shifter);
+  Value* const n = ir_.CreateFSub(shifted, shifter);
+  constexpr double beyond_double = 2.3190468138462996e-17;
+  const double ln2 = is_single ? static_cast<double>(std::numbers::ln2_v<float>) : std::numbers::ln2;
+  Value* const r = fma(n, number(ln2 - std::numbers::ln2 - beyond_double), fma(n, number(-ln2), x));
+
+  int degree = is_single ? 7 : 13;
+  Value* series = number(1 / std::tgamma(degree + 1));
+  while (degree-- > 0) series = fma(series, r, number(1 / std::tgamma(degree + 1)));
+
+  // In two halves, since 2^n may be out of range where the result is not.
+  llvm::Type* const integers = type->getWithNewType(ir_.getIntNTy(type->getScalarSizeInBits()));
+  Value* const biased =
+      ir_.CreateAdd(ir_.CreateSub(ir_.CreateBitCast(shifted, integers), ir_.CreateBitCast(shifter, integers)),
+                    ConstantInt::get(integers, is_single ? 2 * 127 : 2 * 1023));
+  Value* const half = ir_.CreateLShr(biased, 1);
+  const auto power_of_two = [&](Value* exponent) {
+    return ir_.CreateBitCast(ir_.CreateShl(exponent, fraction_bits), type);
+  };
+  return ir_.CreateFMul(ir_.CreateFMul(series, power_of_two(half)), power_of_two(ir_.CreateSub(biased, half)));
 }
 
 Value* Arithmetic::on_integers(Op op, bool has_sign, Value* a, Value* b) {

@@ -25,6 +25,7 @@ class Arithmetic {
   llvm::Value* is_less(llvm::Value* a, llvm::Value* b, bool or_equal = false);
   llvm::Value* on_floats(Op op, llvm::Value* a, llvm::Value* b);
   llvm::Value* remainder(llvm::Value* a, llvm::Value* b);
+  llvm::Value* exponential(llvm::Value* x);
   llvm::Value* on_integers(Op op, bool has_sign, llvm::Value* a, llvm::Value* b);
   llvm::Value* divide(bool wants_remainder, bool has_sign, llvm::Value* a, llvm::Value* b);
   llvm::Value* safe_quotient(bool has_sign, llvm::Value* a, llvm::Value* b);

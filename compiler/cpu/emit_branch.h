@@ -18,14 +18,14 @@ inline llvm::Value* branch(llvm::IRBuilder<>& ir, llvm::Value* condition, llvm::
     ir.SetInsertPoint(block);
     llvm::Value* value = make();
     ir.CreateBr(after);
-    return value;
+    return std::pair(value, ir.GetInsertBlock());
   };
-  llvm::Value* usual_value = fill(usual_block, usual);
-  llvm::Value* rare_value = fill(rare_block, rare);
+  const auto [usual_value, usual_end] = fill(usual_block, usual);
+  const auto [rare_value, rare_end] = fill(rare_block, rare);
   ir.SetInsertPoint(after);
   llvm::PHINode* result = ir.CreatePHI(usual_value->getType(), 2);
-  result->addIncoming(usual_value, usual_block);
-  result->addIncoming(rare_value, rare_block);
+  result->addIncoming(usual_value, usual_end);
+  result->addIncoming(rare_value, rare_end);
   return result;
 }
 

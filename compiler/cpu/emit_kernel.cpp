@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "emit_access.h"
 #include "emit_arithmetic.h"
-#include "emit_gather.h"
+#include "prefetcher.h"
 #include "tracefuse/runtime/pipeline.h"
 
 namespace tracefuse::detail::cpu {
@@ -23,6 +25,9 @@ namespace intrinsic = llvm::Intrinsic;
 // In a longer body masks cost next to nothing, and a second, unmasked copy would only slow compilation.
 constexpr std::size_t longest_copied_body = 24;
 
+// In a shorter loop, too many cache lines would be written partly past the caches and partly through them.
+constexpr std::int64_t shortest_streamed_loop = 256;
+
 enum Argument : std::uint8_t { words, pointers, scratch, reserve };
 
 class KernelEmitter {
@@ -34,7 +39,8 @@ class KernelEmitter {
         ir_(BasicBlock::Create(function.getContext(), "", &function)),
         arithmetic_(ir_, target),
         values_(kernel.instructions.size()),
-        memories_(kernel.memories.size()) {}
+        memories_(kernel.memories.size()),
+        prefetcher_(ir_, kernel, target) {}
 
   void run() {
     llvm::FastMathFlags flags;
@@ -45,7 +51,10 @@ class KernelEmitter {
       Value* slot = ir_.CreateConstGEP1_64(ir_.getPtrTy(), function_.getArg(pointers), kernel_.memories[i].number);
       memories_[i] = ir_.CreateLoad(ir_.getPtrTy(), slot);
     }
-    emit_body(kernel_.body);
+    for (const loop::Value stage : kernel_.body) {
+      stage_ = stage;
+      values_[stage] = emit(kernel_[stage], stage);
+    }
     ir_.CreateRet(ir_.getInt64(0));
   }
 
@@ -116,10 +125,6 @@ class KernelEmitter {
     return access.dtype == DType::bool_ ? ir_.getInt8Ty() : arithmetic_.type(access.dtype);
   }
 
-  bool is_consecutive(const Instruction& access) const {
-    return kernel_[access.operands[1]].code == Code::lane && !kernel_.memories[access.number].counts_bytes;
-  }
-
   llvm::Type* unit(const Instruction& access) {
     return kernel_.memories[access.number].counts_bytes ? ir_.getInt8Ty() : stored_type(access);
   }
@@ -149,7 +154,8 @@ class KernelEmitter {
     llvm::Type* type = llvm::FixedVectorType::get(item, target_.lanes());
     Value* mask = active_and(access.operands[2]);
     Value* zero = llvm::Constant::getNullValue(type);
-    if (is_consecutive(access)) {
+    if (kernel_.is_consecutive(access)) {
+      prefetcher_.before_load(stage_, access, address(access));
       if (mask == nullptr) return ir_.CreateAlignedLoad(type, address(access), any_alignment);
       // Scratch has room for a whole vector past its end.
       if (!target_.has_masks && kernel_.memories[access.number].is_scratch && access.operands[2] == loop::none)
@@ -195,9 +201,28 @@ class KernelEmitter {
     const auto store_lane = [&](unsigned lane, Value* place) {
       ir_.CreateAlignedStore(ir_.CreateExtractElement(value, lane), place, any_alignment);
     };
-    if (!is_uniform && !is_consecutive(access)) for_each_place(ir_, target_, places(access, active_), store_lane);
+    if (!is_uniform && !kernel_.is_consecutive(access)) for_each_place(ir_, target_, places(access, active_), store_lane);
     else if (!is_uniform && active_ != nullptr) ir_.CreateMaskedStore(value, address(access), any_alignment, active_);
-    else ir_.CreateAlignedStore(value, address(access), any_alignment);
+    else if (streams_ == nullptr || !can_stream(access)) ir_.CreateAlignedStore(value, address(access), any_alignment);
+    else if (Value* step = stream(ir_, value, address(access), streams_); step_ == nullptr) step_ = step;
+  }
+
+  [[nodiscard]] bool can_stream(const Instruction& access) const {
+    if (access.code != Code::store || access.operands[1] == loop::none || !kernel_.is_consecutive(access)) return false;
+    return !kernel_.memories[access.number].is_scratch &&
+           std::ranges::none_of(kernel_.instructions, [&](const Instruction& each) {
+             return (each.code == Code::load || each.code == Code::combine) && each.number == access.number;
+           });
+  }
+
+  // A short first step aligns the stores, and does some items twice. So the body may do nothing but store.
+  [[nodiscard]] bool streams_results(const Instruction& lanes) const {
+    const auto is_repeatable = [&](loop::Value value) {
+      const Code code = kernel_[value].code;
+      return code == Code::compute || code == Code::load || code == Code::store;
+    };
+    return target_.has_streaming_stores && std::ranges::all_of(lanes.body, is_repeatable) &&
+           std::ranges::any_of(lanes.body, [&](loop::Value value) { return can_stream(kernel_[value]); });
   }
 
   void combine(const Instruction& access) {
@@ -304,9 +329,10 @@ class KernelEmitter {
     llvm::PHINode* position = ir_.CreatePHI(ir_.getInt64Ty(), 2);
     values_[self] = position;
     if (masked) active_ = lanes_below(ir_.CreateSub(end, position));
+    if (kernel_[self].code == Code::lanes) prefetcher_.in_trip(stage_, kernel_[self]);
     emit_body(kernel_[self].body);
     if (masked) active_ = nullptr;
-    Value* next = ir_.CreateNSWAdd(position, ir_.getInt64(step));
+    Value* next = ir_.CreateNSWAdd(position, step_ != nullptr ? std::exchange(step_, nullptr) : ir_.getInt64(step));
     BasicBlock* last = ir_.GetInsertBlock();
     ir_.CreateCondBr(ir_.CreateICmpSLT(next, end), body, after);
     after->moveAfter(last);
@@ -358,7 +384,12 @@ class KernelEmitter {
     const bool is_short = instruction.trips() != loop::Trips::many;
     masking_loop_ = self;
     if (!is_short && !prefers_one_body(instruction)) {
+      if (streams_results(instruction)) {
+        streams_ = ir_.CreateAnd(ir_.CreateIsNotNull(ir_.CreateLoad(ir_.getInt64Ty(), word(Word::streams_results))),
+                                 ir_.CreateICmpSGE(ir_.CreateSub(end, begin), ir_.getInt64(shortest_streamed_loop)));
+      }
       begin = counted_loop(self, begin, ir_.CreateSub(end, ir_.getInt64(target_.lanes() - 1)), target_.lanes());
+      streams_ = nullptr;
     }
     counted_loop(self, begin, end, target_.lanes(), true, is_short && is_harmless_when_empty(instruction));
   }
@@ -387,9 +418,14 @@ class KernelEmitter {
   Arithmetic arithmetic_;
   std::vector<Value*> values_;
   std::vector<Value*> memories_;
+  Prefetcher prefetcher_;
+  loop::Value stage_ = loop::none;
   /// The lanes that are on; null for all.
   Value* active_ = nullptr;
   loop::Value masking_loop_ = loop::none;
+  /// In a loop that may write past the caches: whether it does, and how far its first store wants the next trip to be.
+  Value* streams_ = nullptr;
+  Value* step_ = nullptr;
 };
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <memory>
 #include <string>
 
-#include "../lower/loop_ir.h"
-#include "target.h"
 #include "tracefuse/runtime/pipeline.h"
 
 namespace tracefuse::detail::cpu {
@@ -12,11 +10,11 @@ namespace tracefuse::detail::cpu {
 /// Machine code, which is unloaded when its last holder lets go.
 struct CompiledKernel {
   HostKernel entry = nullptr;
+  std::string symbol;
   std::shared_ptr<void> code;
 };
 
-CompiledKernel compile_kernel(const loop::Kernel& kernel, const Target& target);
-std::string llvm_text(const loop::Kernel& kernel, const Target& target, const std::string& name);
-std::string assembly_text(const loop::Kernel& kernel, const Target& target, const std::string& name);
+/// Links an object file into this process. With TRACEFUSE_SYMBOLS set, `perf` and gdb learn of it.
+CompiledKernel load_kernel(const std::string& object, const std::string& symbol);
 
 }  // namespace tracefuse::detail::cpu

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "../lower/lower.h"
+#include "generate.h"
 #include "kernel_cache.h"
+#include "tracefuse/runtime/prepared_call.h"
 
 namespace tracefuse::detail {
 namespace cpu {
@@ -18,36 +20,56 @@ constexpr std::int64_t block_shrinkage = 8;
 /// A region's kernels under one schedule.
 class Kernels {
  public:
-  Kernels(const Region& region, const Machine& machine, const Target& target) : lowered(region, machine) {
-    const auto entry = [&](const loop::Kernel& kernel) {
-      return code_.emplace_back(cached_kernel(kernel, target)).entry;
-    };
-    for (const LoweredPipeline& pipeline : lowered.pipelines) {
-      entries_.push_back({pipeline.pieces ? entry(*pipeline.pieces) : nullptr,
-                          pipeline.plan.routine ? nullptr : entry(pipeline.block),
-                          pipeline.merge ? entry(*pipeline.merge) : nullptr});
-    }
+  Kernels(const Region& region, const Machine& machine, const Target& target)
+      : lowered(region, machine), entries_(lowered.pipelines.size()) {
+    if (!target.is_foreign) compile(target);
   }
 
   /// False if the lists that it makes are too long for blocks to hold.
-  bool run(Frame& frame, std::int64_t block_work) const {
+  bool run(Frame& frame, Tuning tuning) const {
     for (const auto& [node, buffer] : lowered.tables) frame.values[node] = buffer;
     for (std::size_t next = 0; next < entries_.size();) {
       try {
-        run_pipeline(*lowered.module, lowered.pipelines[next].plan, entries_[next], block_work, frame);
+        run_pipeline(*lowered.module, lowered.pipelines[next].plan, entries_[next], tuning, frame);
         ++next;
       } catch (const Overload& overload) {
-        block_work /= block_shrinkage;
-        if (overload.is_one_list || block_work == 0) return false;
+        tuning.block_work /= block_shrinkage;
+        if (overload.is_one_list || tuning.block_work == 0) return false;
       }
     }
     lowered.add_aliases(frame);
     return true;
   }
 
-  const LoweredRegion lowered;
+  bool prepare(Preparation& preparation, const Tuning& tuning) const {
+    for (const auto& [node, buffer] : lowered.tables) preparation.add_constant(node, buffer);
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      if (!preparation.add_pipeline(lowered.pipelines[i].plan, entries_[i], tuning)) return false;
+    }
+    for (const auto& [alias, source] : lowered.schedule.aliases) preparation.add_alias(alias, source);
+    return true;
+  }
+
+  LoweredRegion lowered;
 
  private:
+  void compile(const Target& target) {
+    std::vector<const loop::Kernel*> all;
+    for (const LoweredPipeline& pipeline : lowered.pipelines) {
+      for (const auto& [name, kernel] : pipeline.kernels()) all.push_back(kernel);
+    }
+    code_ = cached_kernels(all, target);
+    auto next = code_.begin();
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      LoweredPipeline& pipeline = lowered.pipelines[i];
+      if (pipeline.plan.routine) continue;
+      if (pipeline.pieces) entries_[i].pieces = next++->entry;
+      pipeline.plan.symbol = next->symbol;
+      entries_[i].block = next++->entry;
+      if (pipeline.merge) entries_[i].merge = next++->entry;
+    }
+  }
+
   std::vector<CompiledKernel> code_;
   std::vector<HostKernels> entries_;
 };
@@ -55,13 +77,20 @@ class Kernels {
 class CompiledRegion final : public Executable {
  public:
   explicit CompiledRegion(const Region& region)
-      : region_(region), target_(make_target(region.tuning.processor, region.fast_math)), usual_(region, {}, target_) {}
+      : region_(region),
+        target_(make_target(region.tuning.triple, region.tuning.processor, region.fast_math)),
+        usual_(region, {}, target_) {}
 
   void run(Frame& frame) const override {
-    if (usual_.run(frame, region_.tuning.block_work)) return;
+    if (target_.is_foreign) throw UnsupportedError("code for " + target_.triple + " cannot run on this machine");
+    if (usual_.run(frame, region_.tuning)) return;
     std::call_once(once_,
                    [&] { even_ = std::make_unique<Kernels>(region_, Machine{.follows_lists = false}, target_); });
-    even_->run(frame, region_.tuning.block_work);
+    even_->run(frame, region_.tuning);
+  }
+
+  [[nodiscard]] bool prepare(Preparation& preparation) const override {
+    return !target_.is_foreign && usual_.prepare(preparation, region_.tuning);
   }
 
   [[nodiscard]] std::optional<std::string> dump(std::string_view stage) const override {

@@ -6,6 +6,7 @@ namespace tracefuse::detail::cpu {
 
 /// The processor that code is generated for, and how exactly.
 struct Target {
+  std::string triple;
   std::string processor;
   std::string features;
   int vector_bits = 128;
@@ -15,13 +16,16 @@ struct Target {
   char libmvec_isa = 'b';
   bool fast_math = false;
   bool has_fma = false;
+  bool has_streaming_stores = false;
+  /// Whether it is of another architecture than the host, so that its code can only be read.
+  bool is_foreign = false;
 
   /// A vector of float32; wider dtypes take two registers.
   [[nodiscard]] unsigned lanes() const { return static_cast<unsigned>(vector_bits) / 32; }
 };
 
-/// An empty name means the host's processor.
-Target make_target(const std::string& processor, bool fast_math);
+/// An empty name means the host's.
+Target make_target(const std::string& triple, const std::string& processor, bool fast_math);
 
 /// The address of a function of libmvec, or null if this system lacks it.
 void* find_math_function(const std::string& name);

@@ -19,10 +19,6 @@ constexpr int most_items = 4;
 // A short loop is unrolled to have several loads in flight.
 constexpr std::size_t longest_unrolled_body = 24;
 
-bool is_consecutive(const loop::Kernel& kernel, const Instruction& access) {
-  return access.operands[1] != loop::none && kernel[access.operands[1]].code == Code::lane;
-}
-
 std::string literal(const Scalar& value) {
   const std::string_view type = to_string(value.dtype());
   if (!is_float(value.dtype())) {
@@ -156,7 +152,7 @@ class Emitter {
       define(self, fmt::format("m{}", access.number));
     } else if (access.operands[1] == loop::none) {
       define(self, fmt::format(fmt::runtime(mask == loop::none ? "read({0})" : "v{1} ? read({0}) : 0"), base, mask));
-    } else if (is_consecutive(kernel_, access)) {
+    } else if (kernel_.is_consecutive(access)) {
       line("auto v{} = as<{}>(load({}, {}));", self, to_string(access.dtype), base, on_and(mask));
     } else {
       define(self, fmt::format("on[i]{} ? read({} + {}) : 0", mask == loop::none ? "" : " && " + in_lane(mask), base,
@@ -168,7 +164,7 @@ class Emitter {
     const std::vector<Value>& operands = access.operands;
     if (operands[1] == loop::none) {
       line("if (thread() == 0) m{}[v{}] = v{};", access.number, operands[0], operands[2]);
-    } else if (is_consecutive(kernel_, access)) {
+    } else if (kernel_.is_consecutive(access)) {
       line("store(m{} + v{}, on, as<{}>({}));", access.number, operands[0], stored_type(access.dtype),
            lanes(operands[2]));
     } else {
@@ -277,7 +273,7 @@ int items_per_thread(const loop::Kernel& kernel) {
     // Threads take turns in order, but not their items.
     if (each.code == Code::combine && each.op == Op::copy) return 1;
     const bool is_access = each.code == Code::load || each.code == Code::store;
-    if (is_access && is_consecutive(kernel, each) && !kernel.memories[each.number].is_scratch)
+    if (is_access && kernel.is_consecutive(each) && !kernel.memories[each.number].is_scratch)
       widest = std::max(widest, item_size(each.dtype));
   }
   return widest == 0 ? 1 : std::min(most_items, access_bytes / widest);

@@ -21,13 +21,15 @@ std::string cached_image(const std::string& source, const std::vector<std::strin
   static auto& cache = *new MemoryCache<std::string>;
   const Nvrtc& nvrtc = Nvrtc::get();
   const std::string key = digest(fmt::format("NVRTC {} {}\n{}", nvrtc.version(), fmt::join(options, " "), source));
-  return cache.find_or(key, [&] {
-    if (auto stored = load_from_disk(key)) return *std::move(stored);
+  if (auto held = cache.find(key)) return *std::move(held);
+  std::optional<std::string> image = load_from_disk(key);
+  if (!image) {
     count(Counter::kernel_compiles);
-    std::string image = nvrtc.compile(source, options);
-    store_on_disk(key, image);
-    return image;
-  });
+    image = nvrtc.compile(source, options);
+    store_on_disk(key, *image);
+  }
+  cache.add(key, *image);
+  return *std::move(image);
 }
 
 class CompiledRegion final : public Executable {

@@ -22,10 +22,16 @@ Accumulator Accumulator::of(loop::Builder& builder, const Module& module, const 
   return {builder, node.reducer, module.type(node.operands[0]).dtype, node.op == Op::reduce ? Rule::dense : rule};
 }
 
+Accumulator Accumulator::for_short_lists() const {
+  Accumulator narrow = *this;
+  narrow.position_dtype_ = DType::int32;
+  return narrow;
+}
+
 State Accumulator::initial() const {
   const Value neutral = builder_.constant(identity(combiner(reducer_), working_dtype_));
   if (!finds_position(reducer_)) return is_compensated_ ? State{neutral, neutral} : State{neutral};
-  return {neutral, builder_.constant(Scalar::highest(DType::int64))};
+  return {neutral, builder_.constant(Scalar::highest(position_dtype_))};
 }
 
 Value Accumulator::is_better(Value a, Value b) const {
@@ -37,7 +43,8 @@ State Accumulator::absorb(const State& state, Value item, const Size& position, 
     if (rule_ == Rule::dense) return merge_positions(state, {item, builder_.integer(position)});
     const Value leads = builder_.compute(Op::equal, {builder_.integer(position), builder_.integer(0)});
     const Value wins = builder_.both(present, builder_.compute(Op::bitwise_or, {leads, is_better(item, state[0])}));
-    return {builder_.select(wins, item, state[0]), builder_.select(wins, builder_.integer(position), state[1])};
+    return {builder_.select(wins, item, state[0]),
+            builder_.select(wins, builder_.cast(builder_.integer(position), position_dtype_), state[1])};
   }
   if (present != loop::none)
     item = builder_.select(present, item, builder_.constant(identity(combiner(reducer_), builder_.dtype(item))));
@@ -77,7 +84,8 @@ State Accumulator::fold_lanes(const State& state) const {
 
 Value Accumulator::result(const State& state) const {
   if (finds_position(reducer_))
-    return builder_.select(builder_.compute(Op::equal, {state[1], initial()[1]}), builder_.integer(-1), state[1]);
+    return builder_.select(builder_.compute(Op::equal, {state[1], initial()[1]}), builder_.integer(-1),
+                           builder_.cast(state[1], DType::int64));
   if (!is_compensated_) return builder_.cast(state[0], dtype_);
   // Past an infinity the error is NaN, and the plain sum is the answer.
   return builder_.select(is_nan(state[1]), state[0], builder_.compute(Op::add, {state[0], state[1]}));

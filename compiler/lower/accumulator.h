@@ -21,6 +21,9 @@ class Accumulator {
   /// For a node that has a reducer.
   static Accumulator of(loop::Builder& builder, const Module& module, const Node& node);
 
+  /// The same for lists of fewer than 2^31 items, whose positions then take half the registers.
+  [[nodiscard]] Accumulator for_short_lists() const;
+
   [[nodiscard]] State initial() const;
   /// `position` matters only to argmin and argmax. The item counts only where `present`, if that is given.
   [[nodiscard]] State absorb(const State& state, loop::Value item, const Size& position,
@@ -46,6 +49,7 @@ class Accumulator {
   Reducer reducer_;
   DType dtype_;
   DType working_dtype_;
+  DType position_dtype_ = DType::int64;
   bool is_compensated_;
   Rule rule_;
 };

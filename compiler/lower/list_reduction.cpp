@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "accumulator.h"
+#include "combination_walks.h"
 #include "expressions.h"
 #include "stages.h"
 
@@ -22,6 +23,12 @@ constexpr std::int64_t longest_piece = 4096;
 
 std::int64_t piece_length(const Region& region) { return std::min(longest_piece, region.tuning.block_work); }
 
+struct Strategy {
+  std::int64_t longest_in_lane = 0;
+  /// Whether the combinations of lists of about one length are walked in step.
+  bool groups_by_length = false;
+};
+
 class ListReduction {
  public:
   ListReduction(Context& context, NodeId root)
@@ -33,20 +40,29 @@ class ListReduction {
         piece_(piece_length(context.region)),
         accumulator_(Accumulator::of(builder_, context.module, node_)) {}
 
-  /// The longest list that gets a lane. This builds a stage and drops it.
-  std::int64_t longest_in_lane(int span) {
-    if (context_.machine.is_grid) return longest_short_list;
-    if (walks_combinations()) return 0;
+  /// This builds a stage and drops it.
+  Strategy choose_strategy(int span) {
+    if (context_.machine.is_grid) return {.longest_in_lane = longest_short_list};
+    const std::size_t failures = context_.plan.failures.size();
     const loop::Estimate one_item = builder_.try_stage([&] {
-      builder_.lanes(context_.bounds(span).begin, context_.bounds(span).end, usual_length,
-                     [&](const Size& row) { absorb(accumulator_.variables(true), row, offset(row), loop::none); });
+      builder_.lanes(context_.bounds(span).begin, context_.bounds(span).end, usual_length, [&](const Size& row) {
+        Expressions expressions(context_);
+        const Index members(walks_combinations() ? context_.module[axis_].integers[0] : 0, offset(row));
+        expressions.lists().remember(axis_, offset(row), row, members);
+        expressions.value(node_.operands[0], {offset(row)});
+      });
     });
+    // Only lists that are taken in order report the lowest bad row.
+    if (context_.plan.failures.size() > failures) return {};
+    if (walks_combinations())
+      return {.groups_by_length = CombinationWalks(context_, axis_).suits_lanes(node_.operands[0])};
     // A length that no list is likely to have is not worth its code.
     const std::int64_t longest = longest_short_list / std::max(one_item.gathers, 1);
-    return longest > 3 ? longest : 0;
+    return {.longest_in_lane = longest > 3 ? longest : 0};
   }
 
-  void reduce_rows(int span, std::int64_t longest) {
+  void reduce_rows(int span, const Strategy& strategy) {
+    const std::int64_t longest = strategy.longest_in_lane;
     const int long_rows = context_.row_temporary(0, span);
     const Value long_count = builder_.variable(builder_.integer(0), false);
     builder_.lanes(context_.bounds(span).begin, context_.bounds(span).end, usual_length, [&](const Size& row) {
@@ -59,6 +75,7 @@ class ListReduction {
       else reduce_short(row, builder_.select(is_long, builder_.integer(0), builder_.integer(length)));
     });
     builder_.barrier();
+    if (strategy.groups_by_length) reduce_by_length(span, {long_rows, long_count});
     builder_.serial(0, Builder::symbol(builder_.read(long_count)), usual_length,
                     [&](const Size& entry) { reduce_long(Builder::symbol(builder_.load(long_rows, entry))); });
   }
@@ -104,87 +121,56 @@ class ListReduction {
   Value less(const Size& a, const Size& b) { return builder_.less(a, b); }
   Size read(Value variable) { return Builder::symbol(builder_.read(variable)); }
 
-  // A warp is much wider than most runs, and a GPU finds members quickly.
+  // A warp is much wider than most runs, and a GPU finds members quickly. The lists that were combined are still there
+  // only if the formula reads members.
   [[nodiscard]] bool walks_combinations() const {
-    return !context_.machine.is_grid && context_.module[axis_].op == Op::combinations &&
-           !context_.schedule.is_stored[node_.operands[0]];
+    const Node& axis = context_.module[axis_];
+    const Stage& stage = context_.pipeline.stages[context_.schedule.homes.at(root_).stage];
+    return !context_.machine.is_grid && axis.op == Op::combinations && stage.reads.contains(axis.operands[0]);
   }
 
-  void absorb(const State& variables, const Size& row, const Size& item, Value mask, Index members = {}) {
+  CombinationWalks::Visit absorbing(const Accumulator& accumulator, const State& variables, const Size& row) {
+    return [=, this](Expressions& expressions, const Size& item, Value mask) {
+      const Value value = expressions.value(node_.operands[0], {item});
+      accumulator.write(variables, accumulator.absorb(accumulator.read(variables), value, item - offset(row), mask));
+    };
+  }
+
+  void absorb(const Accumulator& accumulator, const State& variables, const Size& row, const Size& item, Value mask) {
     Expressions expressions(context_, mask);
-    expressions.lists().remember(axis_, item, row, std::move(members));
-    const Value value = expressions.value(node_.operands[0], {item});
-    accumulator_.write(variables, accumulator_.absorb(accumulator_.read(variables), value, item - offset(row), mask));
+    expressions.lists().remember(axis_, item, row);
+    absorbing(accumulator, variables, row)(expressions, item, mask);
   }
 
   void absorb_range(const State& variables, const Size& row, const Context::Bounds& items) {
     if (walks_combinations()) {
-      absorb_runs(variables, row, items);
+      CombinationWalks(context_, axis_).in_runs(row, items, absorbing(accumulator_, variables, row));
       return;
     }
     builder_.lanes(items.begin, items.end, usual_length,
-                   [&](const Size& item) { absorb(variables, row, item, loop::none); });
+                   [&](const Size& item) { absorb(accumulator_, variables, row, item, loop::none); });
   }
 
-  Index first_members(const Size& row, const Size& item) {
-    const Node& made = context_.module[axis_];
-    if (item != offset(row)) {
-      ListFormulas formulas(context_);
-      formulas.remember(axis_, item, row);
-      return formulas.members(axis_, item, loop::none);
-    }
-    Index members;
-    for (std::int64_t i = 0; i < made.integers[0]; ++i)
-      members.push_back(context_.offset(made.operands[0], row) + i * (1 - made.integers[1]));
-    return members;
-  }
-
-  // In a run of combinations only the last member changes, so lanes read neighbours and the others are read once.
-  void absorb_runs(const State& variables, const Size& row, const Context::Bounds& items) {
-    const Size list_end = context_.offset(context_.module[axis_].operands[0], row + 1);
-    State chosen;
-    for (const Size& member : first_members(row, items.begin))
-      chosen.push_back(builder_.variable(builder_.integer(member), false));
-    const Value next_item = builder_.variable(builder_.integer(items.begin), false);
-    builder_.repeat(less(items.begin, items.end), longest_short_list, [&] {
-      Index members(chosen.size());
-      std::ranges::transform(chosen, members.begin(), [&](Value variable) { return read(variable); });
-      const Size first = read(next_item);
-      const Size whole = list_end - members.back();
-      const Size count = items.end == offset(row + 1) ? whole : Size::min(whole, items.end - first);
-      builder_.lanes(0, count, context_.machine.lanes, [&](const Size& step) {
-        Index own = members;
-        own.back() = own.back() + step;
-        absorb(variables, row, first + step, loop::none, std::move(own));
-      });
-      start_next_run(chosen, members, list_end);
-      builder_.write(next_item, builder_.integer(first + count));
-      return less(first + count, items.end);
+  void reduce_by_length(int span, const CombinationWalks::Rows& pending) {
+    CombinationWalks walks(context_, axis_);
+    walks.take_by_length(span, pending, node_.operands[0], [&](const Size& row) {
+      const Accumulator narrow = accumulator_.for_short_lists();
+      const State variables = narrow.variables(true);
+      walks.in_lanes(row, absorbing(narrow, variables, row));
+      context_.store(root_, {row}, narrow.result(narrow.read(variables)));
     });
   }
 
-  // As an odometer, with no branch: the last member that has room moves on, and those after it follow it.
-  void start_next_run(const State& chosen, const Index& members, const Size& list_end) {
-    const std::int64_t gap = 1 - context_.module[axis_].integers[1];
-    const std::int64_t last = std::ssize(members) - 1;
-    const auto has_room = [&](std::int64_t i) { return less(members[i] + 1 + gap * (last - i), list_end); };
-    Size previous;
-    for (std::int64_t i = 0; i <= last; ++i) {
-      Value next = builder_.integer(i == 0 ? members[i] + 1 : previous + gap);
-      if (i > 0 && i < last) next = builder_.select(has_room(i), builder_.integer(members[i] + 1), next);
-      if (i + 1 < last) next = builder_.select(has_room(i + 1), builder_.integer(members[i]), next);
-      builder_.write(chosen[i], next);
-      previous = Builder::symbol(next);
-    }
-  }
-
   void reduce_short(const Size& row, Value length) {
-    const State variables = accumulator_.variables(true);
-    builder_.serial(0, Builder::symbol(builder_.fold(Op::maximum, length)), longest_short_list,
-                    [&](const Size& position) {
-                      absorb(variables, row, offset(row) + position, less(position, Builder::symbol(length)));
-                    });
-    context_.store(root_, {row}, accumulator_.result(accumulator_.read(variables)));
+    const Accumulator narrow = accumulator_.for_short_lists();
+    const State variables = narrow.variables(true);
+    const Value few = builder_.cast(length, DType::int32);
+    const Size longest = Builder::symbol(builder_.cast(builder_.fold(Op::maximum, few), DType::int64));
+    builder_.serial(0, longest, longest_short_list, [&](const Size& position) {
+      const Value is_there = builder_.compute(Op::less, {builder_.cast(builder_.integer(position), DType::int32), few});
+      absorb(narrow, variables, row, offset(row) + position, is_there);
+    });
+    context_.store(root_, {row}, narrow.result(narrow.read(variables)));
   }
 
   void reduce_long(const Size& row) {
@@ -240,8 +226,8 @@ void lower_list_reduction(Context& context, const Stage& stage, const std::strin
     context.builder.stage(comment, [&] { reduction.count_by_running(context.bounds(stage.span)); });
     return;
   }
-  const std::int64_t longest = reduction.longest_in_lane(stage.span);
-  context.builder.stage(comment, [&] { reduction.reduce_rows(stage.span, longest); });
+  const Strategy strategy = reduction.choose_strategy(stage.span);
+  context.builder.stage(comment, [&] { reduction.reduce_rows(stage.span, strategy); });
 }
 
 }  // namespace tracefuse::detail

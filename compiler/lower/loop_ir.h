@@ -97,6 +97,11 @@ struct Kernel {
   std::vector<Value> body;
 
   [[nodiscard]] const Instruction& operator[](Value value) const { return instructions.at(value); }
+  /// Whether the lanes of a load or a store touch neighbouring items.
+  [[nodiscard]] bool is_consecutive(const Instruction& access) const {
+    return access.operands[1] != none && instructions[access.operands[1]].code == Code::lane &&
+           !memories[access.number].counts_bytes;
+  }
 };
 
 constexpr bool has_body(Code code) { return code >= Code::scope; }

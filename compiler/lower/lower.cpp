@@ -1,6 +1,6 @@
 #include "lower.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -86,6 +86,24 @@ std::string describe(const Module& module, const Stage& stage) {
   return text;
 }
 
+// As `multiply, sum at analysis.py:14`, with the last line.
+std::string describe_work(const Module& module, const Pipeline& pipeline) {
+  constexpr std::size_t most_names = 6;
+  std::vector<std::string> names;
+  const Origin* last = nullptr;
+  for (const Stage& stage : pipeline.stages) {
+    for (const NodeId root : stage.roots) {
+      const Origin* origin = module[root].origin.get();
+      if (origin == nullptr) continue;
+      last = origin;
+      if (std::ranges::count(names, origin->function) == 0) names.push_back(origin->function);
+    }
+  }
+  if (last == nullptr) return describe(module, pipeline.stages.back());
+  if (names.size() > most_names) names.insert(names.erase(names.begin() + most_names - 2, names.end() - 1), "...");
+  return fmt::format("{} at {}:{}", fmt::join(names, ", "), last->file, last->line);
+}
+
 LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, int number) {
   const Pipeline& pipeline = schedule.pipelines[number];
   LoweredPipeline lowered;
@@ -94,6 +112,7 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
   plan.work.resize(pipeline.spans.size());
   plan.obligations = pipeline.obligations;
   plan.released = pipeline.released;
+  plan.work_done = describe_work(*region.module, pipeline);
   plan_results(region, schedule, pipeline, plan);
   plan_method(*region.module, schedule, pipeline, plan);
   if (plan.routine) return lowered;

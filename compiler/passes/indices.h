@@ -12,4 +12,9 @@ bool repeats_items(const Module& module, NodeId index);
 /// Whether it holds the rows that pass a filter.
 bool is_filtered_rows(const Module& module, const Node& index);
 
+/// Whether an index only moves items about within the lists of `axis`.
+bool reorders_lists(const Module& module, NodeId index, NodeId axis);
+/// How many items at the start of each list of `axis` an index can name, if that is a constant.
+std::optional<std::int64_t> reach_into_lists(const Module& module, NodeId index, NodeId axis);
+
 }  // namespace tracefuse::detail

@@ -14,7 +14,7 @@ constexpr int no_axis = -1;
 
 /// What scheduling and lowering need to know of a target.
 struct Machine {
-  /// The width that costs are guessed for.
+  /// The width that costs are guessed for. A CPU has no more.
   int lanes = 16;
   /// Thousands of groups of lanes run at once, each with a little scratch that is sized before the launch, and long
   /// loops are shared among them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "indices.h"
 #include "rewriter.h"
@@ -12,6 +13,7 @@ namespace {
 using Replacement = std::optional<NodeId>;
 
 constexpr int most_steps_after_filter = 5;
+constexpr int most_waiting_steps = 3;
 // Up to this depth a sum is unrolled. Beside so few rows or columns, packing for a library costs more than it gains.
 constexpr std::int64_t smallest_library_side = 16;
 
@@ -74,10 +76,45 @@ class Simplifier {
       case Op::divide: return is(1, Scalar(1)) ? id(0) : by_reciprocal();
       case Op::bitwise_or: return id(0) == id(1) ? id(0) : beside(Scalar(0));
       case Op::bitwise_and: return id(0) == id(1) ? id(0) : beside(Scalar(-1));
+      case Op::less: return bounds_test();
       case Op::negative:
       case Op::invert: return operand(0).op == node_.op ? Replacement(operand(0).operands[0]) : std::nullopt;
       default: return std::nullopt;
     }
+  }
+
+  /// The result of `argsort`: for each item, the position in its list of the item that `order` names.
+  struct SortedPositions {
+    NodeId axis;
+    NodeId rows;
+    NodeId order;
+  };
+
+  [[nodiscard]] std::optional<SortedPositions> as_sorted_positions(NodeId value) const {
+    const Module& module = rewriter_.module();
+    if (module[value].op != Op::gather) return std::nullopt;
+    const Node& local = module[module[value].operands[0]];
+    if (local.op != Op::local_index) return std::nullopt;
+    const SortedPositions found{local.operands[0], local.operands[1], module[value].operands[1]};
+    const bool has_own_rows = module[found.rows].op == Op::parents && module[found.rows].operands[0] == found.axis;
+    return has_own_rows && reorders_lists(module, found.order, found.axis) ? std::optional(found) : std::nullopt;
+  }
+
+  // Indexing tests whether a position is negative, and as unsigned whether it is below its list's length.
+  Replacement bounds_test() {
+    const Module& module = rewriter_.module();
+    const auto before_cast = [&](NodeId value) {
+      const bool is_unsigned = module[value].op == Op::cast && module.type(value).dtype == DType::uint64;
+      return is_unsigned ? module[value].operands[0] : value;
+    };
+    const auto sorted = as_sorted_positions(before_cast(id(0)));
+    if (!sorted) return std::nullopt;
+    if (is(1, Scalar(0))) return fill(Scalar(false), node_.type.shape);
+    const Node& bound = module[before_cast(id(1))];
+    if (bound.op != Op::gather || bound.operands[1] != sorted->rows) return std::nullopt;
+    const Node& lengths = module[bound.operands[0]];
+    if (lengths.op != Op::counts || lengths.operands[0] != sorted->axis) return std::nullopt;
+    return fill(Scalar(true), node_.type.shape);
   }
 
   [[nodiscard]] bool is_same_everywhere(const Node& value) const {
@@ -85,25 +122,41 @@ class Simplifier {
            (value.op == Op::broadcast && product(rewriter_.module().type(value.operands[0]).shape) == 1);
   }
 
-  // The momentum of each member of each pair is computed once for each particle.
+  /// The index by which a value is gathered, before at most `steps` cheap steps that involve no other array.
+  [[nodiscard]] std::optional<NodeId> gathered_by(NodeId id, int steps) const {
+    const Node& value = rewriter_.module()[id];
+    if (value.op == Op::gather) return value.operands[1];
+    if (steps == 0 || !has(value.op, property::elementwise) || value.op == Op::check) return std::nullopt;
+    const std::set<NodeId> arrays = array_operands(value);
+    return arrays.size() == 1 ? gathered_by(*arrays.begin(), steps - 1) : std::nullopt;
+  }
+
+  [[nodiscard]] std::set<NodeId> array_operands(const Node& node) const {
+    std::set<NodeId> arrays(node.operands.begin(), node.operands.end());
+    std::erase_if(arrays, [&](NodeId each) { return is_same_everywhere(rewriter_.module()[each]); });
+    return arrays;
+  }
+
+  NodeId ungathered(Node node, const Shape& shape) {
+    if (const Scalar* constant = node.fill()) return fill(*constant, shape);
+    if (node.op == Op::gather) return node.operands[0];
+    if (node.op == Op::broadcast) return shaped(Op::broadcast, node.operands[0], shape);
+    for (NodeId& each : node.operands) each = ungathered(rewriter_[each], shape);
+    return rewriter_.add(std::move(node));
+  }
+
+  // The momentum of each member of each pair is computed once for each particle. A cheap step on one column waits for a
+  // costly one to follow, since the column that it made would be one more to gather.
   Replacement before_gather() {
     if (node_.op == Op::check || operand(0).type.shape.size() != 1) return std::nullopt;
-    std::optional<NodeId> index;
-    for (const NodeId each : node_.operands) {
-      const Node& value = rewriter_.module()[each];
-      if (is_same_everywhere(value)) continue;
-      if (value.op != Op::gather || index.value_or(value.operands[1]) != value.operands[1]) return std::nullopt;
-      index = value.operands[1];
-    }
-    if (!index || !multiplies_items(*index)) return std::nullopt;
-    const Shape shape{rewriter_.module().type(*index).target};
-    Node early = node_;
-    for (NodeId& each : early.operands) {
-      const Node value = rewriter_[each];
-      if (const Scalar* constant = value.fill()) each = fill(*constant, shape);
-      else each = value.op == Op::gather ? value.operands[0] : shaped(Op::broadcast, value.operands[0], shape);
-    }
-    return rewriter_.add({.op = Op::gather, .operands = {rewriter_.add(std::move(early)), *index}});
+    const std::set<NodeId> arrays = array_operands(node_);
+    const auto index = arrays.empty() ? std::nullopt : gathered_by(*arrays.begin(), most_waiting_steps);
+    const auto shares_index = [&](NodeId each) { return gathered_by(each, most_waiting_steps) == index; };
+    if (!index || !multiplies_items(*index) || !std::ranges::all_of(arrays, shares_index)) return std::nullopt;
+    const bool may_wait = arrays.size() == 1 && info(node_.op).cost <= 2;
+    if (may_wait && gathered_by(*arrays.begin(), most_waiting_steps - 1)) return std::nullopt;
+    const NodeId early = ungathered(node_, {rewriter_.module().type(*index).target});
+    return rewriter_.add({.op = Op::gather, .operands = {early, *index}});
   }
 
   [[nodiscard]] bool multiplies_items(NodeId index) const {
@@ -232,7 +285,10 @@ class Simplifier {
       case Op::parents:
         if (!is_one_item_each(operand(0))) return std::nullopt;
         return rewriter_.add({.op = Op::positions, .type = {.shape = operand(0).type.shape}});
-      case Op::pick: return is_one_item_each(operand(0)) && is(2, Scalar(0)) ? Replacement(id(1)) : std::nullopt;
+      case Op::pick:
+        if (const auto sorted = as_sorted_positions(id(2)); sorted && sorted->axis == id(0) && sorted->rows == id(1))
+          return sorted->order;
+        return is_one_item_each(operand(0)) && is(2, Scalar(0)) ? Replacement(id(1)) : std::nullopt;
       case Op::nest:
         if (operand(0).op != Op::regular || operand(1).op != Op::regular) return std::nullopt;
         return rewriter_.add(

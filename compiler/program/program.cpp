@@ -17,7 +17,9 @@ namespace {
 
 // A loop over this few items is unrolled, which pays for a compilation only if the array is large.
 constexpr std::int64_t largest_specialised_size = 16;
-constexpr std::int64_t smallest_specialised_array = 1 << 16;
+constexpr std::int64_t smallest_specialised_array = 1 << 13;
+// A smaller array with few rows is more likely one batch of many lengths.
+constexpr std::int64_t smallest_with_specialised_rows = 1 << 16;
 
 }  // namespace
 
@@ -77,7 +79,7 @@ class ProgramState {
       if (type.kind() != Kind::numpy) continue;
       const Shape shape = type.shape();
       const Buffer& buffer = binding.parts[input][0];
-      for (std::size_t axis = is_large(buffer) ? 0 : 1; axis < shape.size(); ++axis) {
+      for (std::size_t axis = buffer.count() >= smallest_with_specialised_rows ? 0 : 1; axis < shape.size(); ++axis) {
         const std::string* name = shape[axis].as_symbol();
         if (name != nullptr && buffer.shape[axis] <= largest_specialised_size) sizes[*name] = buffer.shape[axis];
       }
@@ -140,6 +142,32 @@ std::optional<std::vector<Array>> Program::try_run(std::span<const Array> argume
   const auto variant = state_->variant_for(binding);
   lazy_calls_->note_plain_call();
   return variant->run(std::move(binding));
+}
+
+std::optional<detail::Prepared> detail::prepare(const Program& program, std::span<const Array> arguments) {
+  const Binder& binder = program.state_->binder();
+  Binding binding = binder.bind(arguments);
+  if (binder.failed_guard(binding)) return std::nullopt;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const bool is_viewed = program.graph().module().inputs[i].type.kind() != Kind::awkward &&
+                           binding.parts[i][0].data == arguments[i].parts()[0].data;
+    if (!is_viewed || !binding.devices[i].is_host()) return std::nullopt;
+  }
+  const auto variant = program.state_->variant_for(binding);
+  std::function<bool(std::span<void* const>)> guards_hold;
+  if (binder.guards_values()) {
+    guards_hold = [state = program.state_, sizes = binding.sizes](std::span<void* const> addresses) {
+      const auto number = [&](std::size_t input) {
+        return Scalar::load(state->graph().module().inputs[input].type.dtype(), addresses[input]);
+      };
+      return state->binder().failed_guard(sizes, std::cref(number)) == nullptr;
+    };
+  }
+  std::optional<PreparedCall> call = variant->prepare(std::move(binding));
+  if (!call) return std::nullopt;
+  const auto with_code =
+      std::make_shared<std::pair<PreparedCall, std::shared_ptr<const Variant>>>(*std::move(call), variant);
+  return Prepared{{with_code, &with_code->first}, std::move(guards_hold), [variant] { return variant->explain(); }};
 }
 
 std::vector<Array> Program::stream(std::span<const Argument> arguments) const {

@@ -35,8 +35,8 @@ std::set<std::size_t> writable_inputs(const Module& module, const Assumptions& a
   return writable;
 }
 
-Placement prepare(Module module, const Assumptions& assumptions, const CompileOptions& options, const Tuning& tuning,
-                  std::vector<Decision>& declined) {
+Placement optimize_and_place(Module module, const Assumptions& assumptions, const CompileOptions& options,
+                             const Tuning& tuning, std::vector<Decision>& declined) {
   // Results follow the arguments that turn out to be on a GPU, though their types name none.
   const auto device_of = [](const Port& port) { return port.type.device(); };
   if (!std::ranges::equal(module.inputs, assumptions.devices, {}, device_of)) {
@@ -65,7 +65,7 @@ void refuse_transfers(const Placement& placement) {
 
 Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptions& options, const Tuning& tuning)
     : assumptions_(std::move(assumptions)),
-      placement_(prepare(graph.module(), assumptions_, options, tuning, declined_)) {
+      placement_(optimize_and_place(graph.module(), assumptions_, options, tuning, declined_)) {
   if (!options.allow_transfers) refuse_transfers(placement_);
   find_last_uses(placement_, writable_inputs(graph.module(), assumptions_));
   for (auto& step : placement_.steps) {
@@ -116,6 +116,13 @@ std::vector<Array> Variant::run(Binding binding) const {
     execution.abandon();
     throw;
   }
+}
+
+std::optional<PreparedCall> Variant::prepare(Binding binding) const {
+  Preparation preparation(*placement_.module, std::move(binding));
+  const auto can_add = [&](const auto& executable) { return executable && executable->prepare(preparation); };
+  if (!declined_.empty() || !std::ranges::all_of(executables_, can_add)) return std::nullopt;
+  return std::move(preparation).finish();
 }
 
 std::optional<std::string> Variant::find_stage(std::string_view stage) const {

@@ -6,7 +6,7 @@
 
 #include "../place/placement.h"
 #include "tracefuse/program.h"
-#include "tracefuse/runtime/binding.h"
+#include "tracefuse/runtime/prepared_call.h"
 
 namespace tracefuse::detail {
 
@@ -31,6 +31,7 @@ class Variant {
 
   [[nodiscard]] const Assumptions& assumptions() const { return assumptions_; }
   [[nodiscard]] std::vector<Array> run(Binding binding) const;
+  [[nodiscard]] std::optional<PreparedCall> prepare(Binding binding) const;
   [[nodiscard]] std::string dump(std::string_view stage) const;
   [[nodiscard]] std::string explain() const;
 

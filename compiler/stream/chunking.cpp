@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "tracefuse/runtime/thread_count.h"
+#include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail {
 namespace {

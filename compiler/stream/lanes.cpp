@@ -8,7 +8,7 @@
 
 #include "tracefuse/runtime/execution.h"
 #include "tracefuse/runtime/preferences.h"
-#include "tracefuse/runtime/thread_count.h"
+#include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail {
 namespace {

@@ -104,6 +104,8 @@ Expr reciprocal(Expr x, Expr /*same*/) {
 
 template <Op Power>
 Expr logaddexp(Expr a, Expr b) {
+  // The last addition cancels where the result is near zero.
+  if (a.dtype() == DType::float32) return logaddexp<Power>(a.to(DType::float64), b.to(DType::float64)).to(a.dtype());
   const double scale = Power == Op::exp ? 1 : std::numbers::log2e;
   const Expr excess = (-(a - b).apply(Op::absolute)).apply(Power).apply(Op::log1p) * scale;
   return (a == b).select(a + (Power == Op::exp ? std::numbers::ln2 : 1), a.apply(Op::maximum, b) + excess);

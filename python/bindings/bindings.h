@@ -53,6 +53,7 @@ void bind_dense(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_dispatch(nb::module_& module);
 void bind_lazy(nb::module_& module);
+void bind_repeats(nb::module_& module);
 void bind_tracing(nb::module_& module);
 
 }  // namespace tracefuse::python

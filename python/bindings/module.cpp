@@ -8,6 +8,7 @@
 #include "tracefuse/program.h"
 #include "tracefuse/runtime/execution.h"
 #include "tracefuse/runtime/preferences.h"
+#include "tracefuse/runtime/profile.h"
 #include "tracefuse/runtime/stats.h"
 #include "tracefuse/stream.h"
 
@@ -95,6 +96,25 @@ void bind_types(nb::module_& module) {
       .def_prop_ro("_name", &Type::name);
 }
 
+void bind_profiles(nb::module_& module) {
+  nb::class_<KernelTiming>(module, "KernelTiming", "All runs of one kernel in a Profile.")
+      .def_ro("work", &KernelTiming::work)
+      .def_ro("symbol", &KernelTiming::symbol)
+      .def_ro("device", &KernelTiming::device)
+      .def_ro("calls", &KernelTiming::calls)
+      .def_ro("seconds", &KernelTiming::seconds)
+      .def_ro("bytes", &KernelTiming::bytes)
+      .def_prop_ro("bytes_per_second", &KernelTiming::bytes_per_second)
+      .def("__repr__", [](const KernelTiming& self) {
+        return nb::str("<KernelTiming {!r}: {} calls, {:.3g} s>").format(self.work, self.calls, self.seconds);
+      });
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init<>())
+      .def("stop", &Profile::stop)
+      .def("timings", &Profile::timings)
+      .def("text", &Profile::str);
+}
+
 void bind_programs(nb::module_& module) {
   nb::class_<Graph>(module, "Graph")
       .def_prop_ro("input_types", &Graph::input_types)
@@ -162,5 +182,7 @@ NB_MODULE(_core, module) {
   tracefuse::python::bind_dispatch(module);
   tracefuse::python::bind_lazy(module);
   tracefuse::python::bind_programs(module);
+  tracefuse::python::bind_profiles(module);
+  tracefuse::python::bind_repeats(module);
   tracefuse::python::bind_tracing(module);
 }

@@ -4,7 +4,7 @@ from tracefuse import cuda
 from tracefuse._backend_of import Backend, backend_of
 from tracefuse._backend_scope import BackendScope
 from tracefuse._control import cond, fori_loop, while_loop
-from tracefuse._core import Decision, Nplike, Outcome, Type
+from tracefuse._core import Decision, KernelTiming, Nplike, Outcome, Type
 from tracefuse._device_array import DeviceArray
 from tracefuse._dispatchable import Dispatchable, custom_op, dispatchable
 from tracefuse._errors import (
@@ -21,6 +21,7 @@ from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.opening import lazy
 from tracefuse._lazy.reading import get_duck_array, save_npy, to_numpy
 from tracefuse._lazy.sources import BackendArray
+from tracefuse._profile import Profile
 from tracefuse._program import Graph, Program, compile, parse, stats
 from tracefuse._registry import nplike_of, nplikes, register_nplike
 from tracefuse._trace import trace
@@ -41,9 +42,11 @@ __all__ = [
     "GuardError",
     "InternalError",
     "Jitted",
+    "KernelTiming",
     "LazyArray",
     "Nplike",
     "Outcome",
+    "Profile",
     "Program",
     "TraceWarning",
     "Type",

@@ -53,7 +53,7 @@ class Captures:
     """Follows the names that a function and its helpers use, into containers, arrays, objects and modules."""
 
     def __init__(self, recording: Recording, *roots: object) -> None:
-        self._checks = list(recording.conditions)
+        self.checks: list[Callable[[], object]] = list(recording.conditions)
         self._pending: list[object] = []
         self._seen: dict[tuple[int, bool], object] = {}
         # Any name in the code may be an attribute of any object that it reaches.
@@ -93,7 +93,7 @@ class Captures:
                 queue += [(each, through_copies) for each in self._pending]
 
     def unchanged(self) -> bool:
-        return all(check() for check in self._checks)
+        return all(check() for check in self.checks)
 
     def fit(self, containers: list[Any]) -> bool:
         """Whether the same lists, dicts and objects among these arguments are captured too, as when it was traced."""
@@ -113,9 +113,9 @@ class Captures:
         value = read()
         if type(value) in (int, float, complex, str):
             # By text, which tells 1 from 1.0 and 0.0 from -0.0.
-            self._checks.append(lambda: (now := read()) is value or repr(now) == repr(value))
+            self.checks.append(lambda: (now := read()) is value or repr(now) == repr(value))
         else:
-            self._checks.append(lambda: read() is value)
+            self.checks.append(lambda: read() is value)
             self._pending.append(value)
 
     def _follow(self, value: Any, recording: Recording) -> None:
@@ -128,30 +128,30 @@ class Captures:
         self._through_copies = self._through_copies and recording.shadows.has(value)
         if issubclass(kind, np.ndarray):
             form = value.shape, value.dtype, value.flags.writeable
-            self._checks.append(lambda: (value.shape, value.dtype, value.flags.writeable) == form)
+            self.checks.append(lambda: (value.shape, value.dtype, value.flags.writeable) == form)
             if not is_input or id(value) in recording.frozen:
                 contents = value.tobytes()
-                self._checks.append(lambda: value.tobytes() == contents)
+                self.checks.append(lambda: value.tobytes() == contents)
         elif id(value) in recording.shadows.foreign:
             view = recording.shadows.foreign[id(value)][0]
             # Another library may give its array other memory.
-            self._checks.append(lambda: views_the_same(value, view))
+            self.checks.append(lambda: views_the_same(value, view))
             self._pending.append(view)
         elif kind in (array.array, bytearray):
             items = bytes(value)
-            self._checks.append(lambda: bytes(value) == items)
+            self.checks.append(lambda: bytes(value) == items)
         elif is_awkward(value):
             layout = value.layout
-            self._checks.append(lambda: value.layout is layout)
+            self.checks.append(lambda: value.layout is layout)
         elif is_labelled(value):
             # xarray's own code reads it, so the trace holds its numbers.
             state = state_of(value)
-            self._checks.append(lambda: state_of(value) == state)
+            self.checks.append(lambda: state_of(value) == state)
             self._pending += take_apart(value)[1].values()
         elif issubclass(kind, tuple | list | dict | set | frozenset | deque):
             before = _items(value)
             if not issubclass(kind, tuple):
-                self._checks.append(lambda: list(map(id, _items(value))) == list(map(id, before)))
+                self.checks.append(lambda: list(map(id, _items(value))) == list(map(id, before)))
             self._pending += [*before, kind]
         elif issubclass(kind, _STATEFUL):
             self._pending.append(vars(value))

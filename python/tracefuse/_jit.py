@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
-import os
 import threading
 import types
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
-from tracefuse import _nesting, _overlap
+from tracefuse import _core, _nesting, _overlap
 from tracefuse._arguments import Arguments, signature_of
+from tracefuse._backend_scope import CURRENT
 from tracefuse._callers import Callers, Originals
 from tracefuse._captures import Captures
 from tracefuse._device_array import DeviceArray
@@ -20,6 +20,7 @@ from tracefuse._errors import warn
 from tracefuse._lazy.array import LazyArray, loaded
 from tracefuse._partial import PartialRecording, Pieces
 from tracefuse._program import Options, Program
+from tracefuse._repeats import Repeats
 from tracefuse._trace import record, run_partially
 from tracefuse._tracer import ACTIVE
 from tracefuse._user_code import adopt_package_of, unbound
@@ -47,7 +48,7 @@ def eager_only() -> Iterator[None]:
 
 
 def is_disabled() -> bool:
-    return _is_eager.get() or os.environ.get("TRACEFUSE_DISABLE", "") not in ("", "0")
+    return _is_eager.get() or _core.is_disabled_by_environment()
 
 
 class _Traced(NamedTuple):
@@ -61,13 +62,13 @@ class _Traced(NamedTuple):
 
 
 class _Call(Arguments):
-    __slots__ = ("given", "keywords", "views")
+    __slots__ = ("form", "given", "keywords", "views")
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        values = (*args, *kwargs.values()) if kwargs else args
+    def __init__(self, values: tuple[Any, ...], keywords: tuple[str, ...], form: Hashable) -> None:
         Arguments.__init__(self, values)
         self.given = values, self.leaves
-        self.keywords = tuple(kwargs)
+        self.keywords = keywords
+        self.form = form
         self.views: _overlap.Views = {}
 
     def key(self) -> Hashable:
@@ -102,6 +103,7 @@ class Jitted(Generic[_Parameters, _Result]):
         self._pieces = Pieces(self._options) if partial else None
         self._lock = threading.RLock()
         self._traces: dict[Hashable, tuple[_Traced, ...]] = {}
+        self._repeats = Repeats()
         self._explain: Callable[[], str] | None = None
         self._own_changes = 0
 
@@ -139,7 +141,21 @@ class Jitted(Generic[_Parameters, _Result]):
         return Jitted, (self._function, *self._options, self._pieces is not None)
 
     def _run_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self._call(_Call(self._first + args, kwargs))
+        values = (*self._first, *args, *kwargs.values()) if kwargs else self._first + args
+        form: Hashable = _core.form_of(values)
+        if kwargs and form is not None:
+            form = form, *kwargs
+        # Written out, since each call of a helper would add a tenth to the time.
+        if (repeat := self._repeats.by_form.get(form)) is not None:
+            run, explain, scope, checks, captured, returns_tuple = repeat
+            for check in checks:
+                if not check():
+                    break
+            else:
+                if scope is CURRENT.get() and (results := run(values + captured)) is not None:
+                    self._explain = explain
+                    return results if returns_tuple else results[0]
+        return self._call(_Call(values, tuple(kwargs), form))
 
     def _call(self, call: _Call) -> Any:
         tried = self._traces.get(key := call.key(), ())
@@ -176,7 +192,10 @@ class Jitted(Generic[_Parameters, _Result]):
         self._explain = traced.program.explain
         leaves, signatures = call.leaves + traced.arrays, call.signatures + traced.signatures
         callers = Callers(call.originals | traced.originals) if call.originals or traced.originals else None
-        return traced.program._run(leaves, signatures, raises=raises, given=call.given, callers=callers)
+        result = traced.program._run(leaves, signatures, raises=raises, given=call.given, callers=callers)
+        if call.form is not None and callers is None and result is not NotImplemented:
+            self._repeats.note(call.form, call.given[0], leaves, traced.program, traced.captures, traced.arrays)
+        return result
 
     def _trace(self, call: _Call) -> _Traced:
         # On a GPU a constant is uploaded once, where an input would be uploaded for each call.

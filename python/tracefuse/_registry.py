@@ -9,6 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,29 @@ def discover() -> None:
         _warn(message)
 
 
+def _may_have_entry_points() -> bool:
+    """False if all packages are in plain folders, and none names our group."""
+    if any(hasattr(each, "find_distributions") for each in sys.meta_path if each is not PathFinder):
+        return True
+    for folder in sys.path:
+        try:
+            names = os.listdir(folder or ".")
+        except FileNotFoundError:
+            continue
+        except (OSError, TypeError):
+            return True
+        for name in names:
+            if name[-5:].lower() == "-info" and os.access(path := f"{folder or '.'}/{name}/entry_points.txt", os.R_OK):
+                with open(path, "rb", buffering=0) as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        return True
+    return False
+
+
 def _add_entry_points() -> list[str]:
-    import importlib.metadata  # too slow for `import tracefuse`
+    if not _may_have_entry_points():
+        return []
+    import importlib.metadata  # takes longer than compiling most programs
 
     found, entries = [], set()
     for package in importlib.metadata.distributions():

@@ -257,22 +257,30 @@ Binding Binder::bind(std::span<const Array> arguments) const {
   return binding;
 }
 
+bool Binder::guards_values() const { return std::ranges::count(is_guarded_, true) > std::ssize(guarded_nodes_); }
+
 std::optional<Failure> Binder::failed_guard(const Binding& binding) const {
   const Module& module = graph_.module();
   if (auto failure = failed_write(module, binding)) return failure;
-  if (module.guards.empty()) return std::nullopt;
+  const Guard* guard =
+      failed_guard(binding.sizes, [&](std::size_t input) { return item_at(binding.parts[input][0], 0); });
+  if (guard == nullptr) return std::nullopt;
+  const std::string& message = guard->failure.message;
+  return Failure{guard->failure.kind, guard->origin ? guard->origin->describe(message) : message};
+}
+
+const Guard* Binder::failed_guard(const SizeValues& sizes, const std::function<Scalar(std::size_t)>& number) const {
+  const Module& module = graph_.module();
+  if (module.guards.empty()) return nullptr;
   std::vector<std::optional<Scalar>> known(module.size());
   for (std::size_t i = 0; i < module.inputs.size(); ++i) {
     if (module.inputs[i].type.form() == Form::number && is_guarded_[module.inputs[i].parts[0]])
-      known[module.inputs[i].parts[0]] = item_at(binding.parts[i][0], 0);
+      known[module.inputs[i].parts[0]] = number(i);
   }
-  for (const NodeId id : guarded_nodes_) known[id] = evaluate(module[id], known, binding.sizes);
-  for (const Guard& guard : module.guards) {
-    if (known[guard.value] == guard.expected) continue;
-    return Failure{guard.failure.kind,
-                   guard.origin ? guard.origin->describe(guard.failure.message) : guard.failure.message};
-  }
-  return std::nullopt;
+  for (const NodeId id : guarded_nodes_) known[id] = evaluate(module[id], known, sizes);
+  const auto failed =
+      std::ranges::find_if(module.guards, [&](const Guard& guard) { return known[guard.value] != guard.expected; });
+  return failed == module.guards.end() ? nullptr : &*failed;
 }
 
 }  // namespace tracefuse::detail

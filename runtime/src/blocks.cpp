@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace tracefuse::detail {
 namespace {
 
 // Whole vectors at any width, and aligned starts for them.
 constexpr std::int64_t row_multiple = 16;
+// How far a cut may be from its goal, in blocks. Each further step of the search for it would miss the cache.
+constexpr double leeway = 0.25;
 
 }  // namespace
 
@@ -62,13 +65,14 @@ std::int64_t Blocks::first_row(std::int64_t block) const {
   if (block == count_) return rows_;
   if (rows_per_block_ > 0) return block * rows_per_block_;
   const double goal = work_per_block_ * static_cast<double>(block);
-  std::int64_t low = 0;
-  for (std::int64_t high = rows_; low < high;) {
-    const std::int64_t middle = low + ((high - low) / 2);
-    if (work_before(middle) < goal) low = middle + 1;
-    else high = middle;
+  std::pair<std::int64_t, double> low{0, 0};
+  std::pair<std::int64_t, double> high{rows_, work_per_block_ * static_cast<double>(count_)};
+  while (high.first - low.first > 1 && high.second - low.second > work_per_block_ * leeway) {
+    const std::int64_t middle = std::midpoint(low.first, high.first);
+    const double work = work_before(middle);
+    (work < goal ? low : high) = {middle, work};
   }
-  return low;
+  return high.first;
 }
 
 }  // namespace tracefuse::detail

@@ -14,6 +14,8 @@ class Blocks {
 
   /// At least one, so that accumulations start even with no rows.
   [[nodiscard]] std::int64_t count() const { return count_; }
+  /// In items.
+  [[nodiscard]] double work() const { return work_before(rows_); }
   /// The first row of a block; for `count()`, the number of rows.
   [[nodiscard]] std::int64_t first_row(std::int64_t block) const;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "threads.h"
 #include "tracefuse/runtime/buffer.h"
+#include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail {
 namespace {

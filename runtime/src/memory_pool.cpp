@@ -9,6 +9,7 @@
 #include <list>
 #include <mutex>
 
+#include "environment.h"
 #include "tracefuse/ir/errors.h"
 
 namespace tracefuse::detail {
@@ -20,6 +21,7 @@ constexpr std::size_t huge_page = std::size_t{2} << 20U;
 // Below this, malloc reuses its own memory.
 constexpr std::size_t smallest_pooled = std::size_t{128} << 10U;
 constexpr std::size_t largest_cap = std::size_t{1} << 30U;
+constexpr std::int64_t most_megabytes = 1 << 30;
 constexpr std::size_t most_idle_blocks = 64;
 
 std::size_t round_up(std::size_t value, std::size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
@@ -32,6 +34,11 @@ std::size_t machine_memory() {
   struct sysinfo machine{};
   sysinfo(&machine);
   return (machine.totalram + machine.totalswap) * machine.mem_unit;
+}
+
+std::size_t configured_cap(std::size_t memory) {
+  const std::optional<std::int64_t> megabytes = number_from_environment("TRACEFUSE_POOL_MB", 0, most_megabytes);
+  return megabytes ? static_cast<std::size_t>(*megabytes) << 20U : std::min(largest_cap, memory / 8);
 }
 
 struct Mapping {
@@ -102,7 +109,7 @@ class Pool {
   }
 
   const std::size_t memory_ = machine_memory();
-  const std::size_t cap_ = std::min(largest_cap, memory_ / 8);
+  const std::size_t cap_ = configured_cap(memory_);
   std::mutex mutex_;
   std::list<Mapping> idle_;  // most recently used first
   std::size_t idle_bytes_ = 0;

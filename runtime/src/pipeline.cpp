@@ -1,6 +1,7 @@
 #include "tracefuse/runtime/pipeline.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,8 +14,9 @@
 #include "plan_buffers.h"
 #include "routines/routines.h"
 #include "scratch.h"
-#include "threads.h"
+#include "stopwatch.h"
 #include "tracefuse/runtime/stats.h"
+#include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -22,16 +24,23 @@ namespace {
 // A task is a run of blocks that share one copy of the partials. Their number never depends on the
 // number of threads, so neither do the bits of a sum.
 constexpr std::int64_t most_tasks = 256;
+constexpr std::int64_t claims_per_thread = 4;
 constexpr std::int64_t partials_budget = 32 << 20;
 constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
 
+// A virtual machine reports all of a cache that it shares with others, hence the upper bound.
+std::int64_t half_the_last_cache() {
+  static const std::int64_t bytes = std::clamp<std::int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE) / 2, 4 << 20, 16 << 20);
+  return bytes;
+}
+
 class PipelineRun {
  public:
-  PipelineRun(const Module& module, const PipelinePlan& plan, HostKernel kernel, std::int64_t block_work, Frame& frame)
+  PipelineRun(const Module& module, const PipelinePlan& plan, HostKernel kernel, const Tuning& tuning, Frame& frame)
       : plan_(plan),
         kernel_(kernel),
         frame_(frame),
-        blocks_(module, plan, frame, block_work),
+        blocks_(module, plan, frame, tuning.block_work),
         tasks_(choose_tasks()),
         extents_(tasks_ * plan.spans.size()) {
     for (const Partial& partial : plan.partials) {
@@ -39,7 +48,7 @@ class PipelineRun {
           Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : tasks_, frame.evaluate(partial.count)}));
     }
     if (!plan.columns.empty()) joiner_.emplace(module, plan, frame, blocks_.count());
-    bind_arguments();
+    bind_arguments(tuning);
   }
 
   void run_pieces(HostKernel pieces) {
@@ -76,20 +85,41 @@ class PipelineRun {
     return std::clamp<std::int64_t>(partials_budget / frame_.evaluate(bytes), 1, std::min(most_tasks, blocks_.count()));
   }
 
-  void bind_arguments() {
-    words_.resize(range_word(static_cast<int>(plan_.spans.size())));
-    words_[Word::task_count] = tasks_;
-    words_[Word::part_count] = 1;
-    for (const Parameter& parameter : plan_.parameters) words_.push_back(parameter.value_in(frame_));
+  void bind_arguments(const Tuning& tuning) {
+    words_ = first_words(plan_, frame_, tasks_);
+    std::int64_t bytes = 0;
+    for (const NodeId node : plan_.results) bytes += frame_.values[node].count() * item_size(frame_.values[node].dtype);
+    // A streaming loop may compute some items twice, which an update in place would see.
+    words_[Word::streams_results] =
+        static_cast<std::int64_t>(!plan_.overwrite && bytes >= tuning.streamed_bytes.value_or(half_the_last_cache()));
     for (const Pointer& pointer : plan_.pointers) {
       pointers_.push_back((pointer.is_partial ? partials_ : frame_.values)[pointer.number].data);
     }
   }
 
+  struct Claim {
+    std::int64_t next = 0;
+    std::int64_t end = 0;
+  };
+
+  // Neighbouring tasks go to one thread, which keeps its prefetchers running and its partials to itself. The runs
+  // shorten, so that threads end together. Blocks that are joined wait for those before them, and so go one by one.
+  std::int64_t next_task(Claim& claim) {
+    if (claim.next == claim.end) {
+      const std::int64_t share =
+          (tasks_ - next_task_.load(std::memory_order_relaxed)) / claims_per_thread / thread_count();
+      const std::int64_t length = joiner_ ? 1 : std::max<std::int64_t>(share, 1);
+      claim.next = next_task_.fetch_add(length);
+      claim.end = claim.next + length;
+    }
+    return claim.next++;
+  }
+
   void work() {
     std::vector<std::int64_t> words = words_;
     Scratch& scratch = Scratch::of_this_thread();
-    for (std::int64_t task = next_task_++; task < tasks_; task = next_task_++) {
+    Claim claim;
+    for (std::int64_t task = next_task(claim); task < tasks_; task = next_task(claim)) {
       try {
         if (task < failed_task_ && run_task(task, words, scratch)) {
           if (joiner_) joiner_->join(task, words, scratch);
@@ -101,6 +131,10 @@ class PipelineRun {
       }
     }
     scratch.shrink();
+#ifdef __x86_64__
+    // Stores that went past the caches are ordered by nothing else.
+    if (words[Word::streams_results] != 0) __builtin_ia32_sfence();
+#endif
   }
 
   bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
@@ -196,18 +230,20 @@ std::int64_t Parameter::value_in(const Frame& frame) const {
   return value.value_or(0);
 }
 
-void run_pipeline(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, std::int64_t block_work,
+void run_pipeline(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                   Frame& frame) {
   for (const Obligation& obligation : plan.obligations) obligation.check(frame.sizes);
   count(Counter::kernel_launches);
+  Stopwatch stopwatch(module, plan, frame, {});
   allocate_results(module, plan, {}, frame);
   if (plan.routine) {
     run_routine(module, *plan.routine, frame);
   } else {
-    PipelineRun run(module, plan, kernels.block, block_work, frame);
+    PipelineRun run(module, plan, kernels.block, tuning, frame);
     if (kernels.pieces != nullptr) run.run_pieces(kernels.pieces);
     run.run(kernels.merge);
   }
+  stopwatch.stop();
   release_buffers(plan, frame);
 }
 

@@ -1,5 +1,7 @@
 #include "plan_buffers.h"
 
+#include <algorithm>
+
 #include "views.h"
 
 namespace tracefuse::detail {
@@ -26,6 +28,15 @@ Buffer operand_buffer(const Module& module, NodeId operand, const std::set<NodeI
   Buffer buffer = Buffer::borrow(stored.data, stored.dtype, frame.evaluate(node.type.shape), stored.device);
   buffer.owner = stored.owner;
   return buffer;
+}
+
+std::vector<std::int64_t> first_words(const PipelinePlan& plan, const Frame& frame, std::int64_t tasks) {
+  std::vector<std::int64_t> words(range_word(static_cast<int>(plan.spans.size())) + plan.parameters.size());
+  words[Word::task_count] = tasks;
+  words[Word::part_count] = 1;
+  std::ranges::transform(plan.parameters, words.end() - std::ssize(plan.parameters),
+                         [&](const Parameter& parameter) { return parameter.value_in(frame); });
+  return words;
 }
 
 void release_buffers(const PipelinePlan& plan, Frame& frame) {

@@ -1,6 +1,5 @@
-#include "threads.h"
+#include "tracefuse/runtime/threads.h"
 
-#include <fmt/core.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
@@ -8,13 +7,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
-#include <cstdlib>
 #include <optional>
-#include <string_view>
 
-#include "tracefuse/ir/errors.h"
-#include "tracefuse/runtime/thread_count.h"
+#include "environment.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -22,15 +17,8 @@ namespace {
 constexpr int most_threads = 1024;
 
 int configured_threads() {
-  const char* setting = std::getenv("TRACEFUSE_NUM_THREADS");
-  if (setting == nullptr || *setting == '\0') return tbb::info::default_concurrency();
-  const std::string_view text = setting;
-  int count = 0;
-  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 || count > most_threads) {
-    throw ValueError(
-        fmt::format("TRACEFUSE_NUM_THREADS is '{}'; it must be a number from 1 to {}", text, most_threads));
-  }
-  return count;
+  return static_cast<int>(
+      number_from_environment("TRACEFUSE_NUM_THREADS", 1, most_threads).value_or(tbb::info::default_concurrency()));
 }
 
 struct Team {

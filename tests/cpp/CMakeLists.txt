@@ -3,6 +3,7 @@ find_package(Catch2 REQUIRED)
 add_executable(tracefuse_tests
   random_graphs.cpp
   test_cuda.cpp
+  test_disk_cache.cpp
   test_ir.cpp
   test_lazy.cpp
   test_numpy.cpp
@@ -11,6 +12,7 @@ add_executable(tracefuse_tests
   test_ragged_data.cpp
   test_random_graphs.cpp
   test_registry.cpp
+  test_targets.cpp
   test_tracer.cpp
 )
 target_link_libraries(tracefuse_tests PRIVATE tracefuse::tracefuse Eigen3::Eigen)

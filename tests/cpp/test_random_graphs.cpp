@@ -152,14 +152,6 @@ void check_seeds_on_gpu(bool ragged, bool streams = false) {
 
 TEST_CASE("random dense graphs round-trip, and agree between cpu and reference") { check_seeds(false, false); }
 TEST_CASE("random ragged graphs round-trip, and agree between cpu and reference") { check_seeds(true, false); }
-#ifdef __x86_64__
-TEST_CASE("random ragged graphs compile for AVX-512 on any x86 processor") {
-  for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    const Program program(testing::random_case(seed, true, false).graph, {}, {.processor = "skylake-avx512"});
-    CHECK_THAT(program.explain(), says("512-bit vectors"));
-  }
-}
-#endif
 TEST_CASE("random dense graphs agree between cuda and reference", "[cuda]") { check_seeds_on_gpu(false); }
 TEST_CASE("random ragged graphs agree between cuda and reference", "[cuda]") { check_seeds_on_gpu(true); }
 

@@ -120,14 +120,14 @@ def test_a_forked_child_is_told_to_spawn(standin):
 
 def test_cubins_are_cached_by_architecture_and_damage_only_costs_time(standin, tmp_path):
     def compiles_and_hits(folder=tmp_path, **environment):
-        # One compilation is the CPU's.
-        return run_python(CALL, TRACEFUSE_CACHE_DIR=str(folder), **environment).strip().removeprefix("[-1.] ")
+        only_gpu = CALL.replace("assert tracefuse.jit", "# assert tracefuse.jit")
+        return run_python(only_gpu, TRACEFUSE_CACHE_DIR=str(folder), **environment).strip().removeprefix("[-1.] ")
 
-    assert [compiles_and_hits(), compiles_and_hits()] == ["2 0", "1 1"]
+    assert [compiles_and_hits(), compiles_and_hits()] == ["1 0", "0 1"]
     (entry,) = (tmp_path / "kernels").iterdir()
-    assert compiles_and_hits(STANDIN_CAPABILITY="80") == "2 0"
+    assert compiles_and_hits(STANDIN_CAPABILITY="80") == "1 0"
     entry.write_bytes(entry.read_bytes()[:-9])
-    assert [compiles_and_hits(), compiles_and_hits()] == ["2 0", "1 1"]
+    assert [compiles_and_hits(), compiles_and_hits()] == ["1 0", "0 1"]
     entry.parent.chmod(0o777)
-    assert compiles_and_hits() == "2 0"
-    assert compiles_and_hits(Path(entry, "not a folder")) == "2 0"
+    assert compiles_and_hits() == "1 0"
+    assert compiles_and_hits(Path(entry, "not a folder")) == "1 0"

@@ -93,7 +93,7 @@ def test_numpy_examples_match_eager_and_compile_once(backend, example, function,
     assert report.worst_relative_error < 1e-11
     with counting() as added:
         compiled(*example.make_arguments(size))
-    assert added["compiles"] == added["kernel_compiles"] == 0
+    assert added["compiles"] == added["kernel_compiles"] == added["disk_cache_hits"] == 0
 
 
 @pytest.mark.parametrize("name", ["heat", "kmeans", "nbody", "mandelbrot", "network"])

@@ -89,7 +89,7 @@ def test_one_trace_serves_every_kind_and_a_bare_program_too(xp):
     assert type(compiled(X)) is np.ndarray
     with counting() as added:
         assert_theirs(compiled(x), x, X * 2)
-    assert added["traces"] == added["kernel_compiles"] == 0
+    assert added["traces"] == added["kernel_compiles"] == added["disk_cache_hits"] == 0
     assert_theirs(tracefuse.compile(tracefuse.trace(compiled, x))(x), x, X * 2)
     assert tracefuse.verify(compiled, x)
 

@@ -240,8 +240,8 @@ def test_parsed_and_unpickled_programs_return_what_the_traced_one_did():
 
 def test_every_stage_can_be_dumped(tmp_path, monkeypatch):
     monkeypatch.setenv("TRACEFUSE_DUMP", str(tmp_path))
-    program = tracefuse.compile(tracefuse.trace(np.exp, "n * float32"), backend="cpu")
-    for stage, word in {"graph": "exp", "placed": "# cpu", "loops": "lanes", "llvm": "define", "asm": "expf"}.items():
+    program = tracefuse.compile(tracefuse.trace(np.log, "n * float32"), backend="cpu")
+    for stage, word in {"graph": "log", "placed": "# cpu", "loops": "lanes", "llvm": "define", "asm": "logf"}.items():
         assert word in program.dump(stage)
         assert next(tmp_path.glob(f"*.{stage}.txt")).read_text() == program.dump(stage)
 

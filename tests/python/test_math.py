@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import FLOATS, eagerly, edge_values
+from oracle import FLOATS, all_pairs, eagerly, edge_values
 
 import tracefuse
 
@@ -71,6 +71,7 @@ def test_literal_powers(backend, exponent, dtype):
     assert_within_4_ulp(lambda x: x**exponent, [samples(dtype, 10_000)], backend)
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_logaddexp(same, dtype):
-    same(np.logaddexp, *(side.ravel() for side in np.meshgrid(edge_values(dtype), edge_values(dtype))), ulps=4)
+def test_logaddexp(same, backend):
+    same(np.logaddexp, *all_pairs("float64", "float64"), ulps=4)
+    # Near a result of zero, NumPy's own float32 is off by more than 4 ULP.
+    assert_within_4_ulp(np.logaddexp, all_pairs("float32", "float32"), backend)

@@ -76,7 +76,7 @@ def test_breaks_give_eagers_results_and_compile_nothing_again(backend, function)
         with counting() as added:
             assert_same(compiled(ours), function(theirs), ulps=4)
         assert_same(ours, theirs)
-    assert added["compiles"] == added["kernel_compiles"] == 0
+    assert added["compiles"] == added["kernel_compiles"] == added["disk_cache_hits"] == 0
 
 
 def test_explain_lists_every_break_with_its_line():

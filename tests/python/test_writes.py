@@ -116,7 +116,7 @@ def test_a_thousand_steps_share_their_kernels(compiler):
 
     with counting() as added:
         both_ways(integrate, make, compiler)
-    assert added["kernel_compiles"] <= 12
+    assert added["kernel_compiles"] + added["disk_cache_hits"] <= 12
 
 
 def test_an_argument_on_a_gpu_is_written_there(only_gpu):

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,10 +28,24 @@ struct CompileOptions {
 /// An array in memory, or one that a call reads what it needs of.
 using Argument = std::variant<Array, LazyArray>;
 
+class Program;
+
 namespace detail {
 class LazyCalls;
+class PreparedCall;
 class ProgramState;
 class Stream;
+
+/// It holds for arguments of the same types, shapes and strides, under the same registry and dispatch context.
+struct Prepared {
+  std::shared_ptr<const PreparedCall> call;
+  /// Takes the arguments' addresses. Empty where no guard depends on their values.
+  std::function<bool(std::span<void* const>)> guards_hold;
+  std::function<std::string()> explain;
+};
+
+/// For arguments that a call has just taken. Nothing unless it is small, dense and on the CPU alone.
+std::optional<Prepared> prepare(const Program& program, std::span<const Array> arguments);
 }  // namespace detail
 
 /// A compiled graph. It serves every length, and any number of threads may call it at once.
@@ -66,6 +81,7 @@ class Program {
  private:
   friend Program compile(const Graph& graph, const CompileOptions& options);
   friend class detail::Stream;
+  friend std::optional<detail::Prepared> detail::prepare(const Program& program, std::span<const Array> arguments);
   static Array only_output(std::vector<Array> outputs);
 
   template <class T>

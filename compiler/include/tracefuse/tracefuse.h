@@ -20,6 +20,7 @@
 #include "tracefuse/runtime/builder.h"
 #include "tracefuse/runtime/cuda.h"
 #include "tracefuse/runtime/npy.h"
+#include "tracefuse/runtime/profile.h"
 #include "tracefuse/runtime/stats.h"
 #include "tracefuse/searching.h"
 #include "tracefuse/statistics.h"

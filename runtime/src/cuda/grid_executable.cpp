@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "../stopwatch.h"
 #include "grid_run.h"
 
 namespace tracefuse::detail {
@@ -67,12 +68,15 @@ class GridExecutable final : public Executable {
       const PipelinePlan& plan = *pipelines_[i].plan;
       run.need(needed_before_[i]);
       for (const Obligation& obligation : plan.obligations) obligation.check(frame.sizes);
-      if (plan.routine) {
-        run.multiply(plan, [&] { return kernels(gpu, i, {}).block; });
-        continue;
-      }
-      const Geometry geometry(plan, frame, region_.tuning.block_work);
-      run.launch(plan, geometry, kernels(gpu, i, geometry.form));
+      std::optional<Geometry> geometry;
+      if (!plan.routine) geometry.emplace(plan, frame, region_.tuning.block_work);
+      const LoadedKernels* loaded = geometry ? &kernels(gpu, i, geometry->form) : nullptr;
+      if (is_profiling()) gpu.wait();
+      Stopwatch stopwatch(*region_.module, plan, frame, region_.device);
+      if (geometry) run.launch(plan, *geometry, *loaded);
+      else run.multiply(plan, [&] { return kernels(gpu, i, {}).block; });
+      if (stopwatch.is_on()) run.wait();
+      stopwatch.stop();
     }
     run.finish(needed_after_);
   }

@@ -135,6 +135,11 @@ void GridRun::need(const std::set<std::string>& symbols) {
     settle();
 }
 
+void GridRun::wait() {
+  if (pending_sizes_.empty()) gpu_.wait();
+  else settle();
+}
+
 void GridRun::finish(const std::set<std::string>& symbols) {
   if (may_have_failed_) settle();
   need(symbols);

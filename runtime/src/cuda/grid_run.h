@@ -28,6 +28,8 @@ class GridRun {
   void multiply(const PipelinePlan& plan, const std::function<void*()>& kernel);
   /// Waits if one of these sizes is still being counted.
   void need(const std::set<std::string>& symbols);
+  /// For all kernels so far, and the sizes that they count.
+  void wait();
   /// As `need`, and also waits if a kernel may have failed. Then the frame has the results.
   void finish(const std::set<std::string>& symbols);
 

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "../divide_up.h"
-#include "../threads.h"
 #include "../views.h"
 #include "routines.h"
 #include "tile_product.h"
+#include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail {
 namespace {

@@ -7,8 +7,8 @@
 #include <limits>
 #include <utility>
 
-#include "../threads.h"
 #include "routines.h"
+#include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -26,6 +27,11 @@ class Binder {
   [[nodiscard]] Binding bind(std::span<const Array> arguments) const;
   /// The error that the first false guard raises.
   [[nodiscard]] std::optional<Failure> failed_guard(const Binding& binding) const;
+  /// The same for the guards on sizes and numbers alone. `number` gives the value of an input that is one.
+  [[nodiscard]] const Guard* failed_guard(const SizeValues& sizes,
+                                          const std::function<Scalar(std::size_t)>& number) const;
+  /// Whether a guard depends on more than sizes.
+  [[nodiscard]] bool guards_values() const;
   [[nodiscard]] const std::vector<std::vector<bool>>& needed() const { return needed_; }
 
  private:

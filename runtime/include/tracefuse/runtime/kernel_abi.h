@@ -14,6 +14,8 @@ enum Word : unsigned char {
   part_number,
   part_count,
   failed_row,
+  /// Whether the results are too large for the caches, and may be written past them.
+  streams_results,
   first_range
 };
 

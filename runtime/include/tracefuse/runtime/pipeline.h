@@ -140,6 +140,9 @@ struct PipelinePlan {
   std::vector<FailureSite> failures;
   /// Buffers that nothing later reads.
   std::vector<NodeId> released;
+  /// For profiles.
+  std::string work_done;
+  std::string symbol;
 };
 
 class Scratch;
@@ -155,8 +158,8 @@ struct HostKernels {
   HostKernel merge = nullptr;
 };
 
-/// Runs a pipeline on all threads. A block holds about `block_work` items.
-void run_pipeline(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, std::int64_t block_work,
+/// Runs a pipeline on all threads.
+void run_pipeline(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                   Frame& frame);
 
 }  // namespace tracefuse::detail

@@ -30,8 +30,11 @@ struct Tuning {
   std::int64_t block_work = 16384;
   /// A list with more new items than this, such as combinations, is shared among threads and not held in one block.
   std::int64_t longest_made_list = 1 << 20;
-  /// An LLVM processor name; empty for the host's.
+  /// A pipeline whose results take this many bytes writes them past the caches. By default, half the last cache.
+  std::optional<std::int64_t> streamed_bytes{};
+  /// An LLVM processor name; empty for the host's. Code for another architecture's triple can only be read.
   std::string processor{};
+  std::string triple{};
   /// More options for NVRTC.
   std::vector<std::string> nvrtc_options{};
   /// Off, the graph runs as traced, which lets tests check the passes.
@@ -54,11 +57,15 @@ struct Region {
   Tuning tuning{};
 };
 
+class Preparation;
+
 /// A region made ready to run. Any number of threads may run it at once.
 class Executable {
  public:
   virtual ~Executable() = default;
   virtual void run(Frame& frame) const = 0;
+  /// Adds what `run` would do to a prepared call. False if it cannot.
+  [[nodiscard]] virtual bool prepare(Preparation& /*preparation*/) const { return false; }
   /// The text of a compilation stage, if this back end has that stage.
   [[nodiscard]] virtual std::optional<std::string> dump(std::string_view /*stage*/) const { return std::nullopt; }
   [[nodiscard]] virtual std::string explain() const { return {}; }

@@ -4,12 +4,13 @@
 
 #include "target.h"
 
-// Gather instructions are slow, and since the Downfall microcode three times slower than scalar loads, so the
-// common patterns avoid them.
+// The accesses of lanes to memory that are more than a plain load or store. Gather instructions are not used: scalar
+// loads are quicker on AMD's processors, and by three times on Intel's with the Downfall microcode.
 namespace tracefuse::detail::cpu {
 
 /// Inputs may be unaligned.
 constexpr llvm::Align any_alignment;
+constexpr std::uint64_t cache_line = 64;
 
 /// Lanes at `memory[base + offsets[lane]]`, counted in `unit`s. Only those of `mask` (null for all) are in bounds.
 struct Scattered {
@@ -30,6 +31,10 @@ void for_each_place(llvm::IRBuilder<>& ir, const Target& target, const Scattered
 /// Stores the lanes that `keep` together, and may overwrite as many items as there are lanes.
 void compress(llvm::IRBuilder<>& ir, const Target& target, llvm::Value* values, llvm::Value* keep,
               llvm::Value* address);
+
+/// A store of all lanes that goes past the caches where `streams` holds and the address is aligned. Gives the number of
+/// items to the next address at which it would.
+llvm::Value* stream(llvm::IRBuilder<>& ir, llvm::Value* values, llvm::Value* address, llvm::Value* streams);
 
 /// An address that reads as a zero of any dtype.
 llvm::Value* address_of_zero(llvm::IRBuilder<>& ir);

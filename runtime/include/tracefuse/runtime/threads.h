@@ -5,6 +5,11 @@
 
 namespace tracefuse::detail {
 
+/// How many threads kernels run on.
+int thread_count();
+/// From now on, what this thread runs uses no others. Results do not depend on that.
+void keep_kernels_on_this_thread();
+
 /// Calls `worker` on up to `most` threads at once, this one included, and returns when all calls have.
 /// The calls may also run one after another, so a worker must never wait for one that has not started.
 void run_workers(std::int64_t most, const std::function<void()>& worker);
