@@ -81,7 +81,7 @@ void elementwise(Contest& contest) {
   const ArrayXf b = ArrayXf::Random(length);
   const ArrayXf c = ArrayXf::Random(length);
   ArrayXf out(length);
-  const auto polynomial = [](const auto& x, const auto& y, const auto& z) { return 2 * x + 3 * y * z - x * x; };
+  const auto polynomial = [](const auto& x, const auto& y, const auto& z) { return (2 * x) + (3 * y * z) - (x * x); };
   contest.run("polynomial", out, [&] { out = polynomial(a, b, c); }, polynomial, a, b, c);
   ArrayXf total(1);
   contest.run(
@@ -101,7 +101,7 @@ template <class Values, class Select>
 Values black_scholes(const Values& spot, const Values& strike, const Values& years, Select select) {
   const Values spread = 0.3 * sqrt(years);
   const Values d1 = (log(spot / strike) + 0.065 * years) / spread;
-  return spot * cdf(d1, select) - strike * exp(-0.02 * years) * cdf<Values>(d1 - spread, select);
+  return (spot * cdf(d1, select)) - (strike * exp(-0.02 * years) * cdf<Values>(d1 - spread, select));
 }
 
 void options(Contest& contest) {
@@ -135,7 +135,7 @@ void distances(Contest& contest) {
   const ArrayXd lon2 = uniform(length, -3, 3);
   ArrayXd out(length);
   const auto haversine = [](const auto& a, const auto& b, const auto& c, const auto& d) {
-    return sqrt(square(sin((c - a) / 2)) + cos(a) * cos(c) * square(sin((d - b) / 2)));
+    return sqrt(square(sin((c - a) / 2)) + (cos(a) * cos(c) * square(sin((d - b) / 2))));
   };
   const auto traced = [&](X a, X b, X c, X d) { return 2 * 6371.0 * arcsin(haversine(a, b, c, d)); };
   const auto by_eigen = [&] { out = 2 * 6371.0 * asin(haversine(lat1, lon1, lat2, lon2)); };

@@ -1,5 +1,6 @@
 """What it costs to compile and to call, beside JAX, Numba and NumPy. Each first call has a new process."""
 
+import itertools
 import statistics
 import tempfile
 import timeit
@@ -49,9 +50,9 @@ def first_calls(suite, names, peer):
 
 def small_calls():
     compiled = tracefuse.jit(dense.polynomial)
-    lengths = {"of one length": [10] * 500, "of 500 lengths": range(2, 502)}
-    for title, each in lengths.items():
-        calls = [tuple(np.random.default_rng(1).random((3, length), np.float32)) for length in each]
+    shapes = {"of 10 items": [(10,)] * 500, "of ever new shapes": list(itertools.product(range(2, 8), repeat=4))}
+    for title, each in shapes.items():
+        calls = [tuple(np.random.default_rng(1).random((3, *shape), np.float32)) for shape in each]
         if not all(np.array_equal(compiled(*call), dense.polynomial(*call)) for call in calls):
             raise RuntimeError("a small call gave a wrong result")
         timers = [

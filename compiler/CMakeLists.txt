@@ -35,6 +35,7 @@ tracefuse_add_layer(tracefuse_compiler
   lower/float16.cpp
   lower/list_formulas.cpp
   lower/list_reduction.cpp
+  lower/list_selection.cpp
   lower/list_sort.cpp
   lower/loop_ir.cpp
   lower/lower.cpp

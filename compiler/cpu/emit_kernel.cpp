@@ -201,7 +201,8 @@ class KernelEmitter {
     const auto store_lane = [&](unsigned lane, Value* place) {
       ir_.CreateAlignedStore(ir_.CreateExtractElement(value, lane), place, any_alignment);
     };
-    if (!is_uniform && !kernel_.is_consecutive(access)) for_each_place(ir_, target_, places(access, active_), store_lane);
+    if (!is_uniform && !kernel_.is_consecutive(access))
+      for_each_place(ir_, target_, places(access, active_), store_lane);
     else if (!is_uniform && active_ != nullptr) ir_.CreateMaskedStore(value, address(access), any_alignment, active_);
     else if (streams_ == nullptr || !can_stream(access)) ir_.CreateAlignedStore(value, address(access), any_alignment);
     else if (Value* step = stream(ir_, value, address(access), streams_); step_ == nullptr) step_ = step;
@@ -215,11 +216,16 @@ class KernelEmitter {
            });
   }
 
-  // A short first step aligns the stores, and does some items twice. So the body may do nothing but store.
+  // A short first step aligns the stores, and does some items twice. So the body may only store, and not where it
+  // loads.
   [[nodiscard]] bool streams_results(const Instruction& lanes) const {
     const auto is_repeatable = [&](loop::Value value) {
-      const Code code = kernel_[value].code;
-      return code == Code::compute || code == Code::load || code == Code::store;
+      const Instruction& each = kernel_[value];
+      const auto loads_it = [&](loop::Value other) {
+        return kernel_[other].code == Code::load && kernel_[other].number == each.number;
+      };
+      if (each.code == Code::store) return std::ranges::none_of(lanes.body, loads_it);
+      return each.code == Code::compute || each.code == Code::load;
     };
     return target_.has_streaming_stores && std::ranges::all_of(lanes.body, is_repeatable) &&
            std::ranges::any_of(lanes.body, [&](loop::Value value) { return can_stream(kernel_[value]); });

@@ -1,10 +1,6 @@
 // Sorting each list, stably. In a short list each item counts those that belong before it, which takes no branch on the
-// keys. A long one goes through a bitonic network, which needs no room beyond the result. Where only the first few
-// items are read, each list gets a lane that keeps those.
+// keys. A long one goes through a bitonic network, which needs no room beyond the result.
 
-#include <algorithm>
-
-#include "../passes/indices.h"
 #include "stages.h"
 
 namespace tracefuse::detail {
@@ -16,25 +12,6 @@ using loop::Value;
 // Counting takes quadratic time.
 constexpr std::int64_t longest_counted_list = 192;
 constexpr int most_levels = 62;
-// As many as stay in registers.
-constexpr std::int64_t most_selected = 6;
-
-/// How many items of each list are read, if only the first are.
-std::optional<std::int64_t> items_read(const Context& context, NodeId order) {
-  const Module& module = context.module;
-  if (context.schedule.is_kept[order]) return std::nullopt;
-  std::int64_t most = 0;
-  for (const NodeId id : context.region.nodes) {
-    const Node& user = module[id];
-    if (std::ranges::count(user.operands, order) == 0) continue;
-    const bool is_gathered = user.op == Op::gather && user.operands[1] != order;
-    const auto reach =
-        is_gathered ? reach_into_lists(module, user.operands[1], module[order].operands[0]) : std::nullopt;
-    if (!reach) return std::nullopt;
-    most = std::max(most, *reach);
-  }
-  return most;
-}
 
 class ListSort {
  public:
@@ -52,49 +29,7 @@ class ListSort {
     });
   }
 
-  /// Fills only the first `count` places of each list.
-  void select_first(const Context::Bounds& rows, std::int64_t count) {
-    builder_.lanes(rows.begin, rows.end, usual_length, [&](const Size& row) {
-      const Size begin = context_.offset(node_.operands[0], row);
-      const Size length = context_.offset(node_.operands[0], row + 1) - begin;
-      const Value no_key = builder_.constant(Scalar().cast(context_.module.type(node_.operands[1]).dtype));
-      std::vector<Candidate> best(count);
-      for (Candidate& each : best)
-        each = {builder_.variable(no_key, true), builder_.variable(builder_.integer(0), true)};
-      const Size longest = Builder::symbol(builder_.fold(Op::maximum, builder_.integer(length)));
-      builder_.serial(0, longest, context_.machine.lanes, [&](const Size& position) {
-        const Value is_there = builder_.less(position, length);
-        insert(best, context_.load(node_.operands[1], {begin + position}, is_there), position, is_there);
-      });
-      for (std::int64_t place = 0; place < count; ++place) {
-        const Size item = begin + Builder::symbol(builder_.read(best[place].position));
-        builder_.combine(context_.memory(root_), context_.address(root_, {begin + place}), Op::copy,
-                         builder_.integer(item), builder_.less(place, length));
-      }
-    });
-  }
-
  private:
-  struct Candidate {
-    Value key;
-    Value position;
-  };
-
-  // It takes the first place that is still empty or has a greater key, and moves the rest down.
-  void insert(const std::vector<Candidate>& variables, Value new_key, const Size& position, Value is_there) {
-    Candidate moved{new_key, builder_.integer(position)};
-    for (std::int64_t place = 0; place < std::ssize(variables); ++place) {
-      const Candidate held{builder_.read(variables[place].key), builder_.read(variables[place].position)};
-      const Value gives_way =
-          builder_.both(is_there, builder_.compute(Op::bitwise_or, {builder_.less(position, place + 1),
-                                                                    builder_.compute(Op::less, {new_key, held.key})}));
-      builder_.write(variables[place].key, builder_.select(gives_way, moved.key, held.key));
-      builder_.write(variables[place].position, builder_.select(gives_way, moved.position, held.position));
-      moved = {builder_.select(gives_way, held.key, moved.key),
-               builder_.select(gives_way, held.position, moved.position)};
-    }
-  }
-
   Value key(const Size& item) { return context_.load(node_.operands[1], {item}); }
   Size apply(Op op, const Size& a, const Size& b) {
     return Builder::symbol(builder_.compute(op, {builder_.integer(a), builder_.integer(b)}));
@@ -167,14 +102,10 @@ class ListSort {
 
 void lower_list_sort(Context& context, const Stage& stage, const std::string& comment) {
   context.allocate(stage.roots[0]);
+  if (context.machine.follows_lists && lower_list_selection(context, stage, comment)) return;
   // A list has all lanes to itself.
   if (!context.machine.follows_lists) context.plan.work[stage.span].emplace_back(context.machine.lanes);
-  const auto read = context.machine.follows_lists ? items_read(context, stage.roots[0]) : std::nullopt;
-  context.builder.stage(comment, [&] {
-    ListSort sort(context, stage.roots[0]);
-    if (read && *read <= most_selected) sort.select_first(context.bounds(stage.span), *read);
-    else sort.sort_rows(context.bounds(stage.span));
-  });
+  context.builder.stage(comment, [&] { ListSort(context, stage.roots[0]).sort_rows(context.bounds(stage.span)); });
 }
 
 }  // namespace tracefuse::detail

@@ -14,6 +14,8 @@ bool lower_transposing_stage(Context& context, const Stage& stage, const std::st
 void lower_merge(Context& context, NodeId root);
 
 void lower_ragged_stage(Context& context, const Stage& stage, const std::string& comment);
+/// Finds only those items of sorted lists that are read. False, with nothing built, unless they are a few at one end.
+bool lower_list_selection(Context& context, const Stage& stage, const std::string& comment);
 void lower_list_sort(Context& context, const Stage& stage, const std::string& comment);
 void lower_scattered_reduction(Context& context, const Stage& stage, const std::string& comment);
 void lower_list_reduction(Context& context, const Stage& stage, const std::string& comment);

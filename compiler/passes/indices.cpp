@@ -1,17 +1,37 @@
 #include "indices.h"
 
+#include <cmath>
 #include <set>
 
 namespace tracefuse::detail {
 namespace {
 
-// One that is not negative, and far from overflow.
-std::optional<std::int64_t> small_constant(const Module& module, NodeId id) {
+const Node& unchecked(const Module& module, NodeId id) {
   while (module[id].op == Op::check) id = module[id].operands[0];
-  const Scalar* value = module[id].fill();
-  if (value == nullptr || value->as<std::int64_t>() < 0 || value->as<std::int64_t>() > most_list_items)
-    return std::nullopt;
-  return value->as<std::int64_t>();
+  return module[id];
+}
+
+// One of that sign, as its magnitude, and far from overflow.
+std::optional<std::int64_t> small_constant(const Module& module, NodeId id, std::int64_t sign = 1) {
+  const Scalar* value = unchecked(module, id).fill();
+  if (value == nullptr || std::abs(value->as<double>()) > static_cast<double>(most_list_items)) return std::nullopt;
+  const std::int64_t magnitude = value->as<std::int64_t>() * sign;
+  return magnitude >= 0 ? std::optional(magnitude) : std::nullopt;
+}
+
+// For a position that is at least the length of its list at `rows`, less a constant.
+std::optional<Reach> from_end(const Module& module, NodeId position, NodeId axis, NodeId rows) {
+  const Node& node = unchecked(module, position);
+  if (node.op == Op::maximum) return from_end(module, node.operands[0], axis, rows);
+  if (node.op != Op::add) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Node* lengths = &module[node.operands[side]];
+    if (lengths->op == Op::gather && lengths->operands[1] == rows) lengths = &module[lengths->operands[0]];
+    else if (module[rows].op != Op::positions) continue;
+    const auto items = small_constant(module, node.operands[1 - side], -1);
+    if (items && lengths->op == Op::counts && lengths->operands[0] == axis) return Reach{*items, true};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -58,20 +78,27 @@ bool reorders_lists(const Module& module, NodeId index, NodeId axis) {
          reorders_lists(module, node.operands[1], axis);
 }
 
-std::optional<std::int64_t> reach_into_lists(const Module& module, NodeId index, NodeId axis) {
-  const auto after = [&](NodeId skipped, std::optional<std::int64_t> more) -> std::optional<std::int64_t> {
+std::optional<Reach> reach_into_lists(const Module& module, NodeId index, NodeId axis) {
+  const auto after = [&](NodeId skipped, std::optional<std::int64_t> more) -> std::optional<Reach> {
     const auto constant = small_constant(module, skipped);
-    return constant && more ? std::optional(*constant + *more) : std::nullopt;
+    return constant && more ? std::optional(Reach{*constant + *more}) : std::nullopt;
   };
   const Node& node = module[index];
-  if (node.op == Op::pick && node.operands[0] == axis) return after(node.operands[2], 1);
-  if (node.op == Op::sliced_items && node.operands[1] == axis && module[node.operands[0]].op == Op::slice_lists)
-    return after(node.operands[3], small_constant(module, module[node.operands[0]].operands[3]));
+  const std::vector<NodeId>& operands = node.operands;
+  if (node.op == Op::pick && operands[0] == axis) {
+    const auto reach = after(operands[2], 1);
+    return reach ? reach : from_end(module, operands[2], axis, operands[1]);
+  }
+  if (node.op == Op::sliced_items && operands[1] == axis && module[operands[0]].op == Op::slice_lists) {
+    const auto reach = after(operands[3], small_constant(module, module[operands[0]].operands[3]));
+    return reach ? reach : from_end(module, operands[3], axis, operands[2]);
+  }
   if (node.op != Op::gather) return std::nullopt;
-  const Node& source = module[node.operands[0]];
-  if (const auto reach = reach_into_lists(module, node.operands[0], axis)) return reach;
+  if (const auto reach = reach_into_lists(module, operands[0], axis)) return reach;
+  const Node& source = module[operands[0]];
   if (source.op != Op::sliced_items || source.operands[1] != axis) return std::nullopt;
-  return after(source.operands[3], reach_into_lists(module, node.operands[1], source.operands[0]));
+  const auto inner = reach_into_lists(module, operands[1], source.operands[0]);
+  return inner && !inner->from_end ? after(source.operands[3], inner->items) : std::nullopt;
 }
 
 }  // namespace tracefuse::detail

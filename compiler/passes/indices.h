@@ -14,7 +14,14 @@ bool is_filtered_rows(const Module& module, const Node& index);
 
 /// Whether an index only moves items about within the lists of `axis`.
 bool reorders_lists(const Module& module, NodeId index, NodeId axis);
-/// How many items at the start of each list of `axis` an index can name, if that is a constant.
-std::optional<std::int64_t> reach_into_lists(const Module& module, NodeId index, NodeId axis);
+
+/// A constant number of items at one end of each list.
+struct Reach {
+  std::int64_t items = 0;
+  bool from_end = false;
+};
+
+/// The items in the lists of `axis` that an index can name, if they are no others.
+std::optional<Reach> reach_into_lists(const Module& module, NodeId index, NodeId axis);
 
 }  // namespace tracefuse::detail

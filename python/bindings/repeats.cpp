@@ -2,6 +2,7 @@
 // protocol alone would take longer than the work.
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -26,10 +27,8 @@ class Arguments {
  public:
   /// False unless each is a small NumPy array, a number, a boolean, a short string or None.
   bool read(const nb::tuple& values) {
-    for (const nb::handle value : values) {
-      if (count_ == PreparedCall::most_arrays || !read_one(value.ptr())) return false;
-    }
-    return true;
+    return std::all_of(values.begin(), values.end(),
+                       [&](nb::handle value) { return count_ < PreparedCall::most_arrays && read_one(value.ptr()); });
   }
 
   [[nodiscard]] std::string_view form() const { return {form_.data(), length_}; }
@@ -68,8 +67,8 @@ class Arguments {
   bool read_numpy_scalar(PyObject* value) {
     const nb::object dtype = nb::steal(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(value)));
     const auto* described = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
-    if (!PyTypeNum_ISNUMBER(described->type_num) || PyDataType_ELSIZE(described) > npy_intp{sizeof numbers_[0]})
-      return false;
+    const bool is_number = PyTypeNum_ISNUMBER(described->type_num);
+    if (!is_number || PyDataType_ELSIZE(described) > npy_intp{sizeof numbers_[0]}) return false;
     PyArray_ScalarAsCtype(value, numbers_[count_].data());
     add(numbers_[count_].data());
     return note(Tag::numpy_scalar, described->type_num);

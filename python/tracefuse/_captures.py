@@ -177,7 +177,9 @@ class Captures:
             self._watch_global(function.__globals__, name)
         for cell in function.__closure__ or ():
             self._watch(functools.partial(_cell_contents, cell))
-        self._pending += [function.__defaults__, function.__kwdefaults__]
+        for name in ("__defaults__", "__kwdefaults__"):
+            if getattr(function, name) is not None:
+                self._watch(functools.partial(getattr, function, name))
         self._namespaces.append((lambda: vars(function), set(), self._through_copies))
 
     def _follow_attributes(self, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from tracefuse._backend_scope import CURRENT, Scope
 from tracefuse._captures import Captures
 from tracefuse._program import Program
 
-_MOST_FORMS = 256
+_MOST_FORMS = 1024
 
 
 class Repeat(NamedTuple):
@@ -28,7 +29,7 @@ class Repeat(NamedTuple):
 
 class Repeats:
     def __init__(self) -> None:
-        self.by_form: dict[Hashable, Repeat] = {}
+        self.by_form: OrderedDict[Hashable, Repeat] = OrderedDict()
         # Preparing costs as much as a call, so a form must come twice. Its last program is not asked again.
         self._seen: dict[Hashable, Program | None] = {}
 
@@ -45,7 +46,6 @@ class Repeats:
         if form not in self._seen:
             if len(self._seen) >= _MOST_FORMS:
                 self._seen.clear()
-                self.by_form.clear()
             self._seen[form] = None
             return
         if self._seen.get(form) is program and form not in self.by_form:
@@ -59,6 +59,8 @@ class Repeats:
         scope = CURRENT.get()
         arrays = [np.asarray(leaf) if isinstance(leaf, np.generic) else leaf for leaf in leaves]
         if (prepared := _core.prepare(program._handle, (*values, *captured), arrays, scope.context)) is not None:
+            if len(self.by_form) >= _MOST_FORMS:
+                self.by_form.popitem(last=False)
             self.by_form[form] = Repeat(
                 prepared.run, prepared.explain, scope, captures.checks, tuple(captured), returns_tuple
             )

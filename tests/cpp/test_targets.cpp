@@ -24,8 +24,8 @@ struct InstructionSet {
 std::vector<InstructionSet> instruction_sets() {
 #ifdef __x86_64__
   return {{"", "x86-64", R"(\smulps\s.*%xmm)", true},
-          {"", "haswell", R"(vmulps\s.*%ymm)", __builtin_cpu_supports("avx2") != 0},
-          {"", "skylake-avx512", R"(vmulps\s.*%zmm)", __builtin_cpu_supports("avx512vl") != 0},
+          {"", "haswell", R"(vmulps\s.*%ymm)", static_cast<bool>(__builtin_cpu_supports("avx2"))},
+          {"", "skylake-avx512", R"(vmulps\s.*%zmm)", static_cast<bool>(__builtin_cpu_supports("avx512vl"))},
           {"aarch64-linux-gnu", "neoverse-n1", R"(fmul\s+v\d+\.4s)", false}};
 #else
   return {{"", "generic", R"(fmul\s+v\d+\.4s)", true}};

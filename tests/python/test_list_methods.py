@@ -25,13 +25,17 @@ def mixed_lengths(longest):
     [
         "ak.sort(x.pt)[:, :2]",
         "ak.sort(x.tag % 5, ascending=False)[:, 1:4]",
-        "x[ak.argsort(x.pt, ascending=False)][:, :6]",
-        "x[ak.argsort(x.pt)][:, :7]",
+        "x[ak.argsort(x.pt, ascending=False)][:, :16]",
+        "x[ak.argsort(x.pt)][:, :17]",
         "ak.firsts(x[ak.argsort(x.pt)])",
         "x[ak.argsort(x.pt)][ak.num(x) > 2][:, 2]",
         "x[ak.argsort(x.pt)][:, 1:][:, :1]",
         "x[ak.argsort(x.pt)][:, :0]",
         "x[ak.argsort(x.pt)][:, -2:]",
+        "x[ak.argsort(x.pt, ascending=False)][:, -5:-2]",
+        "x[ak.argsort(x.good)][ak.num(x) > 2][:, -3]",
+        "ak.sort(x[ak.num(x) > 0].pt)[:, -1]",
+        "(ak.sort(x.pt)[:, :2], ak.sort(x.pt)[:, -2:])",
         "x[ak.argsort(x.pt)][:, 1]",
         "(ak.sort(x.pt)[:, :1], ak.sort(x.pt)[:, :3])",
         "(ak.sort(x.pt)[:, :1], ak.sort(x.pt))",
@@ -39,8 +43,14 @@ def mixed_lengths(longest):
         "x[:, 1:][ak.argsort(x.pt)]",
     ],
 )
-def test_the_first_items_of_sorted_lists(same, text):
-    same(expression(text, "x"), particles(mixed_lengths(20)))
+def test_the_ends_of_sorted_lists(same, text):
+    same(expression(text, "x"), particles([*mixed_lengths(36), 100, 257]))
+
+
+@pytest.mark.parametrize("key", ["[:, :3]", "[:, -3:]", "[:, 0]", "[:, -2]"])
+def test_lists_are_not_sorted_for_a_few_items(key):
+    graph = tracefuse.trace(expression(f"x[ak.argsort(x.pt)]{key}.tag", "x"), particles([2, 3]))
+    assert "sort_lists, only the ends" in tracefuse.compile(graph).dump("loops")
 
 
 def test_indexing_by_argsort_checks_nothing():

@@ -124,6 +124,26 @@ def test_changes_to_the_surroundings_take_effect(monkeypatch, usual_calls):
             assert_same(compiled(x), function(x))
 
 
+def test_new_defaults_take_effect():
+    def function(x, offset=2, *, scale=1):
+        return x * scale + offset
+
+    x = np.ones(3)
+    compiled = warmed(function, x)
+    for name, value in {"__defaults__": (10,), "__kwdefaults__": {"scale": 3}}.items():
+        setattr(function, name, value)
+        assert_same(compiled(x), function(x))
+
+
+def test_forms_that_come_once_leave_the_others_prepared(usual_calls):
+    compiled = warmed(np.negative, np.ones(2))
+    for length in range(3, 1500):
+        compiled(np.ones(length))
+    usual_calls.clear()
+    assert_same(compiled(np.ones(2)), -np.ones(2))
+    assert not usual_calls
+
+
 def test_scopes_the_registry_and_the_environment_keep_their_say(monkeypatch, usual_calls):
     x = np.ones(3)
     compiled = warmed(np.negative, x)
@@ -152,7 +172,7 @@ def test_threads_share_a_function_over_many_lengths():
     compiled, wrong = tracefuse.jit(lambda x: x * 2 - np.sum(x)), []
 
     def call_all():
-        for length in [*range(2, 300), *range(2, 40)] * 3:
+        for length in [*range(2, 1200), *range(2, 40)]:
             x = np.arange(length)
             if not all(np.array_equal(compiled(x), x * 2 - np.sum(x)) for _ in range(3)):
                 wrong.append(length)
