@@ -32,6 +32,7 @@ endforeach()
 target_compile_features(tracefuse PUBLIC cxx_std_20)
 target_link_options(tracefuse PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
                     LINKER:--build-id LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
+set_target_properties(tracefuse PROPERTIES LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 
 # The C header alone, for plug-ins.
 add_library(tracefuse_plugin INTERFACE)

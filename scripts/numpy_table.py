@@ -46,7 +46,9 @@ The elementwise ones take `out`, `where` and `dtype`, and have the methods `redu
 
 def public_callables():
     for prefix, module in MODULES.items():
-        for name in sorted(name for name in dir(module) if not name.startswith("_")):
+        # Importing numexpr adds names to NumPy.
+        names = set(np.__all__) if module is np else dir(module)
+        for name in sorted(name for name in names if not name.startswith("_")):
             if callable(function := getattr(module, name)) and not isinstance(function, type):
                 yield f"{prefix}.{name}", function
 
