@@ -8,6 +8,7 @@ includes tracing, compiling and loading the compiler.
 import argparse
 import ctypes
 import json
+import os
 import re
 import subprocess
 import sys
@@ -81,4 +82,5 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ["TRACEFUSE_CACHE_DIR"] = os.devnull  # so that every process compiles
     main()

@@ -129,4 +129,5 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ["TRACEFUSE_CACHE_DIR"] = os.devnull  # so that every process compiles
     main()

@@ -27,8 +27,9 @@ class Arguments {
  public:
   /// False unless each is a small NumPy array, a number, a boolean, a short string or None.
   bool read(const nb::tuple& values) {
-    return std::all_of(values.begin(), values.end(),
-                       [&](nb::handle value) { return count_ < PreparedCall::most_arrays && read_one(value.ptr()); });
+    const std::span items(PySequence_Fast_ITEMS(values.ptr()), values.size());
+    return std::ranges::all_of(items,
+                               [&](PyObject* item) { return count_ < PreparedCall::most_arrays && read_one(item); });
   }
 
   [[nodiscard]] std::string_view form() const { return {form_.data(), length_}; }

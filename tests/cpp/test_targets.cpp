@@ -23,9 +23,11 @@ struct InstructionSet {
 
 std::vector<InstructionSet> instruction_sets() {
 #ifdef __x86_64__
+  const bool has_avx2 = __builtin_cpu_supports("avx2");
+  const bool has_avx512 = __builtin_cpu_supports("avx512vl");
   return {{"", "x86-64", R"(\smulps\s.*%xmm)", true},
-          {"", "haswell", R"(vmulps\s.*%ymm)", static_cast<bool>(__builtin_cpu_supports("avx2"))},
-          {"", "skylake-avx512", R"(vmulps\s.*%zmm)", static_cast<bool>(__builtin_cpu_supports("avx512vl"))},
+          {"", "haswell", R"(vmulps\s.*%ymm)", has_avx2},
+          {"", "skylake-avx512", R"(vmulps\s.*%zmm)", has_avx512},
           {"aarch64-linux-gnu", "neoverse-n1", R"(fmul\s+v\d+\.4s)", false}};
 #else
   return {{"", "generic", R"(fmul\s+v\d+\.4s)", true}};
