@@ -43,6 +43,7 @@ tracefuse_add_layer(tracefuse_compiler
   lower/ragged_stage.cpp
   lower/scattered_reduction.cpp
   lower/share_kernels.cpp
+  lower/short_lists.cpp
   lower/transposing_stage.cpp
   passes/common_subexpressions.cpp
   passes/dead_code.cpp

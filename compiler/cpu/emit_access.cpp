@@ -118,6 +118,40 @@ Value* gather(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* item, con
   return places.mask != nullptr ? ir.CreateSelect(places.mask, result, zero) : result;
 }
 
+// Each four lanes load the rows of a square, which two rounds of shuffles turn. Lanes that are off copy the first.
+std::array<Value*, loop::run_length> gather_runs(llvm::IRBuilder<>& ir, const Target& target, const Scattered& places,
+                                                 llvm::function_ref<void(Value*)> before_load) {
+  constexpr int side = loop::run_length;
+  static_assert(side == 4);
+  const int lanes = static_cast<int>(target.lanes());
+  Value* start = ir.CreateGEP(places.unit, places.memory, places.base);
+  Value* offsets = places.offsets;
+  if (places.mask != nullptr)
+    offsets = ir.CreateSelect(places.mask, offsets, ir.CreateShuffleVector(offsets, std::vector<int>(lanes)));
+  const auto row = [&](int number) {
+    std::vector<Value*> runs;
+    for (int lane = number; lane < lanes; lane += side) {
+      Value* address = ir.CreateGEP(places.unit, start, ir.CreateExtractElement(offsets, lane));
+      before_load(address);
+      runs.push_back(ir.CreateAlignedLoad(llvm::FixedVectorType::get(places.unit, side), address, any_alignment));
+    }
+    return runs.size() == 1 ? runs[0] : llvm::concatenateVectors(ir, runs);
+  };
+  // In each square, takes items 0 to 3 from `a` and 4 to 7 from `b`.
+  const auto mix = [&](Value* a, Value* b, std::array<int, side> pattern) {
+    std::vector<int> order;
+    for (int square = 0; square < lanes; square += side) {
+      for (const int from : pattern) order.push_back(square + (from % side) + (from / side * lanes));
+    }
+    return ir.CreateShuffleVector(a, b, order);
+  };
+  const std::array rows{row(0), row(1), row(2), row(3)};
+  const std::array left{mix(rows[0], rows[1], {0, 4, 1, 5}), mix(rows[2], rows[3], {0, 4, 1, 5})};
+  const std::array right{mix(rows[0], rows[1], {2, 6, 3, 7}), mix(rows[2], rows[3], {2, 6, 3, 7})};
+  return {mix(left[0], left[1], {0, 1, 4, 5}), mix(left[0], left[1], {2, 3, 6, 7}),
+          mix(right[0], right[1], {0, 1, 4, 5}), mix(right[0], right[1], {2, 3, 6, 7})};
+}
+
 Value* strided_load(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* item, Value* base, Value* stride) {
   Value* result = llvm::PoisonValue::get(llvm::FixedVectorType::get(item, target.lanes()));
   for (unsigned lane = 0; lane < target.lanes(); ++lane) {

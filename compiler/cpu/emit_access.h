@@ -2,6 +2,9 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <array>
+
+#include "../lower/loop_ir.h"
 #include "target.h"
 
 // The accesses of lanes to memory that are more than a plain load or store. Gather instructions are not used: scalar
@@ -23,6 +26,11 @@ struct Scattered {
 
 /// The item at each place, and zero in lanes that are off.
 llvm::Value* gather(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* item, const Scattered& places);
+
+/// The item at each place and those after it, as a vector for each. The first lane must be on.
+std::array<llvm::Value*, loop::run_length> gather_runs(llvm::IRBuilder<>& ir, const Target& target,
+                                                       const Scattered& places,
+                                                       llvm::function_ref<void(llvm::Value* address)> before_load);
 
 /// Calls `visit` with each lane's number and address, in order. Lanes that are off get a spare place, and no branch.
 void for_each_place(llvm::IRBuilder<>& ir, const Target& target, const Scattered& places,

@@ -72,6 +72,8 @@ class KernelEmitter {
       case Code::lane: return lane_numbers<std::uint64_t>();
       case Code::compute: return compute(instruction);
       case Code::load: return load(instruction);
+      case Code::load_run: return load_run(instruction);
+      case Code::run_item: return ir_.CreateExtractValue(values_[operands[0]], instruction.number);
       case Code::store: store(instruction); break;
       case Code::combine: combine(instruction); break;
       case Code::append: append(instruction); break;
@@ -181,7 +183,20 @@ class KernelEmitter {
   }
 
   Value* load(const Instruction& access) {
-    Value* loaded = access.is_varying ? load_lanes(access) : load_one(access);
+    return decoded(access, access.is_varying ? load_lanes(access) : load_one(access));
+  }
+
+  Value* load_run(const Instruction& access) {
+    Value* run = llvm::PoisonValue::get(llvm::ArrayType::get(
+        llvm::FixedVectorType::get(arithmetic_.type(access.dtype), target_.lanes()), loop::run_length));
+    const auto prefetch = [&](Value* address) { prefetcher_.before_load(stage_, access, address); };
+    unsigned place = 0;
+    for (Value* items : gather_runs(ir_, target_, places(access, active_), prefetch))
+      run = ir_.CreateInsertValue(run, decoded(access, items), place++);
+    return run;
+  }
+
+  Value* decoded(const Instruction& access, Value* loaded) {
     if (kernel_.memories[access.number].is_swapped && item_size(access.dtype) > 1) {
       llvm::Type* bits = loaded->getType()->getWithNewType(ir_.getIntNTy(8 * item_size(access.dtype)));
       loaded = ir_.CreateBitCast(ir_.CreateUnaryIntrinsic(intrinsic::bswap, ir_.CreateBitCast(loaded, bits)),
@@ -209,10 +224,11 @@ class KernelEmitter {
   }
 
   [[nodiscard]] bool can_stream(const Instruction& access) const {
-    if (access.code != Code::store || access.operands[1] == loop::none || !kernel_.is_consecutive(access)) return false;
+    if (access.code != Code::store || !kernel_.is_consecutive(access)) return false;
     return !kernel_.memories[access.number].is_scratch &&
            std::ranges::none_of(kernel_.instructions, [&](const Instruction& each) {
-             return (each.code == Code::load || each.code == Code::combine) && each.number == access.number;
+             return (each.code == Code::load || each.code == Code::load_run || each.code == Code::combine) &&
+                    each.number == access.number;
            });
   }
 

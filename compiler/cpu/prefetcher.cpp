@@ -11,6 +11,8 @@ using loop::Code;
 
 // What one core reads while a load from main memory is under way.
 constexpr std::uint64_t distance = 4096;
+// Where lanes go down many rows at each step along them, so that all that is fetched must fit the first cache.
+constexpr std::uint64_t distance_in_each_row = 512;
 // Among more, the stages are of many lengths, and how far they would fetch is unknown.
 constexpr std::ptrdiff_t most_later_stages = 4;
 
@@ -20,7 +22,7 @@ bool is_long(const loop::Instruction& each) { return each.code == Code::lanes &&
 
 Prefetcher::Prefetcher(llvm::IRBuilder<>& ir, const loop::Kernel& kernel, const Target& target)
     : ir_(ir), kernel_(kernel), target_(target) {
-  for (const loop::Value stage : kernel.body) survey(stage, stage);
+  for (const loop::Value stage : kernel.body) survey(stage, stage, false);
   for (auto& [memory, source] : sources_) {
     if (!source.is_read_again) continue;
     source.frontier = ir_.CreateAlloca(ir_.getPtrTy());
@@ -28,14 +30,18 @@ Prefetcher::Prefetcher(llvm::IRBuilder<>& ir, const loop::Kernel& kernel, const 
   }
 }
 
-void Prefetcher::survey(loop::Value stage, loop::Value value) {
+void Prefetcher::survey(loop::Value stage, loop::Value value, bool in_lanes) {
   const loop::Instruction& each = kernel_[value];
-  if (each.code == Code::load && kernel_.is_consecutive(each) && !kernel_.memories[each.number].is_scratch) {
+  const bool reads_on = each.code == Code::load_run || (each.code == Code::load && kernel_.is_consecutive(each));
+  if (reads_on && !kernel_.memories[each.number].is_scratch) {
     Source& source = sources_.try_emplace(each.number, Source{stage}).first->second;
     source.is_read_again = source.is_read_again || source.first_stage != stage;
   }
   if (is_long(each) && std::ranges::count(long_stages_, stage) == 0) long_stages_.push_back(stage);
-  for (const loop::Value inner : each.body) survey(stage, inner);
+  for (const loop::Value inner : each.body) {
+    if (in_lanes && kernel_[inner].code == Code::load) loads_down_rows_.insert(&kernel_[inner]);
+    survey(stage, inner, in_lanes || each.code == Code::lanes);
+  }
 }
 
 std::uint64_t Prefetcher::vector_bytes(int memory) const {
@@ -53,8 +59,9 @@ void Prefetcher::fetch(llvm::Value* address, std::uint64_t bytes, bool into_firs
 void Prefetcher::before_load(loop::Value stage, const loop::Instruction& load, llvm::Value* address) {
   const auto found = sources_.find(load.number);
   if (found == sources_.end() || found->second.first_stage != stage) return;
-  llvm::Value* ahead = ir_.CreateConstGEP1_64(ir_.getInt8Ty(), address, distance);
-  fetch(ahead, vector_bytes(load.number), true);
+  llvm::Value* ahead = ir_.CreateConstGEP1_64(ir_.getInt8Ty(), address,
+                                              loads_down_rows_.contains(&load) ? distance_in_each_row : distance);
+  fetch(ahead, load.code == Code::load_run ? 1 : vector_bytes(load.number), true);
   if (found->second.frontier != nullptr) ir_.CreateStore(ahead, found->second.frontier);
 }
 

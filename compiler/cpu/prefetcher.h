@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <map>
+#include <set>
 
 #include "../lower/loop_ir.h"
 #include "target.h"
@@ -15,7 +16,7 @@ class Prefetcher {
  public:
   Prefetcher(llvm::IRBuilder<>& ir, const loop::Kernel& kernel, const Target& target);
 
-  /// For a load of neighbours.
+  /// For a load of neighbours, or each lane's part of a load of runs.
   void before_load(loop::Value stage, const loop::Instruction& load, llvm::Value* address);
   /// At the start of the body of a loop over lanes.
   void in_trip(loop::Value stage, const loop::Instruction& lanes);
@@ -28,7 +29,7 @@ class Prefetcher {
     llvm::Value* frontier = nullptr;
   };
 
-  void survey(loop::Value stage, loop::Value value);
+  void survey(loop::Value stage, loop::Value value, bool in_lanes);
   [[nodiscard]] std::uint64_t vector_bytes(int memory) const;
   void fetch(llvm::Value* address, std::uint64_t bytes, bool into_first_cache);
 
@@ -37,6 +38,7 @@ class Prefetcher {
   const Target& target_;
   /// By memory.
   std::map<int, Source> sources_;
+  std::set<const loop::Instruction*> loads_down_rows_;
   /// The stages with a long loop, in order.
   std::vector<loop::Value> long_stages_;
 };

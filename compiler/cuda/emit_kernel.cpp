@@ -110,6 +110,8 @@ class Emitter {
       case Code::lane: define(self, "lane(i)"); break;
       case Code::compute: define(self, compute(instruction)); break;
       case Code::load: load(instruction, self); break;
+      case Code::load_run:
+      case Code::run_item: ensure(false, "a grid loads no runs"); break;
       case Code::store: store(instruction); break;
       case Code::combine: combine(instruction); break;
       case Code::append:

@@ -7,13 +7,21 @@ namespace tracefuse::detail {
 using loop::Value;
 using State = Accumulator::State;
 
+namespace {
+
+DType working_dtype(Reducer reducer, DType dtype, Accumulator::Rule rule) {
+  if (!is_float(dtype) || rule == Accumulator::Rule::scattered) return dtype;
+  if (reducer == Reducer::sum || reducer == Reducer::prod) return DType::float64;
+  return finds_position(reducer) && rule == Accumulator::Rule::dense ? reinterpreted_dtype(dtype) : dtype;
+}
+
+}  // namespace
+
 Accumulator::Accumulator(loop::Builder& builder, Reducer reducer, DType dtype, Rule rule)
     : builder_(builder),
       reducer_(reducer),
       dtype_(dtype),
-      working_dtype_(rule != Rule::scattered && is_float(dtype) && (reducer == Reducer::sum || reducer == Reducer::prod)
-                         ? DType::float64
-                         : dtype),
+      working_dtype_(working_dtype(reducer, dtype, rule)),
       is_compensated_(rule != Rule::scattered && reducer == Reducer::sum && dtype == DType::float64),
       rule_(rule) {}
 
@@ -38,12 +46,29 @@ Value Accumulator::is_better(Value a, Value b) const {
   return builder_.compute(Op::less, reducer_ == Reducer::argmin ? State{a, b} : State{b, a});
 }
 
+// Integers in the floats' order, with NaN the best, leave one quick step between a state and the next.
+Value Accumulator::key_of(Value item) const {
+  if (working_dtype_ == dtype_) return item;
+  const Value magnitude = builder_.compute(Op::reinterpret, {builder_.compute(Op::absolute, {item})});
+  const Value is_negative = builder_.compute(Op::less, {item, builder_.constant(Scalar().cast(dtype_))});
+  const Scalar best = reducer_ == Reducer::argmin ? Scalar::lowest(working_dtype_) : Scalar::highest(working_dtype_);
+  return builder_.select(is_nan(item), builder_.constant(best),
+                         builder_.select(is_negative, builder_.compute(Op::negative, {magnitude}), magnitude));
+}
+
+State Accumulator::absorb_out_of_order(const State& state, Value item, const Size& position) const {
+  if (!finds_position(reducer_)) return absorb(state, item, position);
+  return merge_positions(state, {key_of(item), builder_.integer(position)});
+}
+
 State Accumulator::absorb(const State& state, Value item, const Size& position, Value present) const {
   if (finds_position(reducer_)) {
-    if (rule_ == Rule::dense) return merge_positions(state, {item, builder_.integer(position)});
-    const Value leads = builder_.compute(Op::equal, {builder_.integer(position), builder_.integer(0)});
-    const Value wins = builder_.both(present, builder_.compute(Op::bitwise_or, {leads, is_better(item, state[0])}));
-    return {builder_.select(wins, item, state[0]),
+    const Value key = key_of(item);
+    Value wins = is_better(key, state[0]);
+    // Any float's key beats the initial one.
+    if (key == item) wins = builder_.compute(Op::bitwise_or, {builder_.less(position, 1), wins});
+    wins = builder_.both(present, wins);
+    return {builder_.select(wins, key, state[0]),
             builder_.select(wins, builder_.cast(builder_.integer(position), position_dtype_), state[1])};
   }
   if (present != loop::none)
@@ -69,7 +94,7 @@ State Accumulator::merge_positions(const State& a, const State& b) const {
   const auto equal = [&](Value x, Value y) { return builder_.compute(Op::equal, {x, y}); };
   const Value is_earlier = builder_.compute(Op::less, {b[1], a[1]});
   Value wins = either(is_better(b[0], a[0]), builder_.both(equal(a[0], b[0]), is_earlier));
-  if (is_float(dtype_)) wins = either(wins, builder_.both(is_nan(b[0]), either(equal(a[0], a[0]), is_earlier)));
+  if (is_float(working_dtype_)) wins = either(wins, builder_.both(is_nan(b[0]), either(equal(a[0], a[0]), is_earlier)));
   return {builder_.select(wins, b[0], a[0]), builder_.select(wins, b[1], a[1])};
 }
 

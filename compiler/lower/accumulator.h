@@ -13,8 +13,8 @@ class Accumulator {
  public:
   using State = std::vector<loop::Value>;
 
-  /// In a dense argmin or argmax the first NaN wins, and in a list only one that leads. There, each lane must absorb
-  /// its items in order. A scattered state is the one number that `combine` works on.
+  /// In a dense argmin or argmax the first NaN wins, and in a list only one that leads.
+  /// A scattered state is the one number that `combine` works on.
   enum class Rule : std::uint8_t { dense, list, scattered };
 
   Accumulator(loop::Builder& builder, Reducer reducer, DType dtype, Rule rule = Rule::dense);
@@ -25,9 +25,11 @@ class Accumulator {
   [[nodiscard]] Accumulator for_short_lists() const;
 
   [[nodiscard]] State initial() const;
-  /// `position` matters only to argmin and argmax. The item counts only where `present`, if that is given.
+  /// `position` matters only to argmin and argmax, and must rise in each lane. The item counts only where `present`, if
+  /// that is given.
   [[nodiscard]] State absorb(const State& state, loop::Value item, const Size& position,
                              loop::Value present = loop::none) const;
+  [[nodiscard]] State absorb_out_of_order(const State& state, loop::Value item, const Size& position) const;
   [[nodiscard]] State merge(const State& a, const State& b) const;
   [[nodiscard]] State fold_lanes(const State& state) const;
   [[nodiscard]] loop::Value result(const State& state) const;
@@ -42,6 +44,7 @@ class Accumulator {
 
  private:
   [[nodiscard]] loop::Value is_nan(loop::Value value) const { return builder_.compute(Op::not_equal, {value, value}); }
+  [[nodiscard]] loop::Value key_of(loop::Value item) const;
   [[nodiscard]] loop::Value is_better(loop::Value a, loop::Value b) const;
   [[nodiscard]] State merge_positions(const State& a, const State& b) const;
 

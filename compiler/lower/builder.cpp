@@ -198,6 +198,12 @@ Value Builder::load(int memory, const Size& address, Value mask) {
   return pure({Code::load, kernel_.memories[memory].dtype, {base, offset, mask}, memory});
 }
 
+Value Builder::load_from_run(int memory, const Size& address, int place) {
+  const auto [base, offset] = split(address, 1.0 / run_length);
+  const Value run = pure({Code::load_run, kernel_.memories[memory].dtype, {base, offset}, memory});
+  return pure({Code::run_item, dtype(run), {run}, place});
+}
+
 void Builder::store(int memory, const Size& address, Value value) {
   const auto [base, offset] = split(address, 2);
   effect({Code::store, dtype(value), {base, offset, value}, memory});
@@ -270,13 +276,13 @@ Size Builder::bisect(const Size& low, const Size& high, const Size& key,
   repeat(less(0, high - low), usual_bisection_steps, [&] {
     const Value from = read(lowest);
     const Value count = read(candidates);
-    const Size half = symbol(compute(Op::right_shift, {count, integer(1)}));
+    const Size half = apply(Op::right_shift, symbol(count), 1);
     const Value middle = integer(symbol(from) + half);
     write(lowest, select(holds(symbol(middle)), middle, from));
     write(candidates, integer(symbol(count) - half));
     return less(1, symbol(count) - half);
   });
-  return symbol(read(lowest));
+  return read_size(lowest);
 }
 
 void Builder::stage(std::string comment, const std::function<void()>& body) {

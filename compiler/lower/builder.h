@@ -42,6 +42,7 @@ class Builder {
   /// The conjunction of two masks, either of which may be `none` for true.
   Value both(Value a, Value b);
   Value less(const Size& a, const Size& b) { return compute(Op::less, {integer(a), integer(b)}); }
+  Size apply(Op op, const Size& a, const Size& b) { return symbol(compute(op, {integer(a), integer(b)})); }
   Value fold(Op op, Value value);
   Value scan(Value value);
 
@@ -58,12 +59,15 @@ class Builder {
   int memory(Memory wanted);
   void allocate(int memory, const Size& count);
   Value load(int memory, const Size& address, Value mask = none);
+  /// The item `place` after the address. All `run_length` items from there must exist.
+  Value load_from_run(int memory, const Size& address, int place);
   void store(int memory, const Size& address, Value value);
   void combine(int memory, const Size& address, Op op, Value value, Value mask);
   void append(int memory, const Size& address, Value keep, Value value);
 
   Value variable(Value initial, bool is_varying);
   Value read(Value variable);
+  Size read_size(Value variable) { return symbol(read(variable)); }
   void write(Value variable, Value value);
   void report(int word, const Size& value);
   void fail(Value condition, int site, Value row = none);

@@ -52,8 +52,8 @@ void CombinationWalks::in_runs(const Size& row, const Context::Bounds& items, co
   const Value next_item = builder_.variable(builder_.integer(items.begin), false);
   builder_.repeat(builder_.less(items.begin, items.end), usual_trips, [&] {
     Index members(chosen.size());
-    std::ranges::transform(chosen, members.begin(), [&](Value variable) { return read(variable); });
-    const Size first = read(next_item);
+    std::ranges::transform(chosen, members.begin(), [&](Value variable) { return builder_.read_size(variable); });
+    const Size first = builder_.read_size(next_item);
     const Size whole = list_end - members.back();
     const Size count = items.end == context_.offset(axis_, row + 1) ? whole : Size::min(whole, items.end - first);
     builder_.lanes(0, count, context_.machine.lanes, [&](const Size& step) {
@@ -105,49 +105,39 @@ bool CombinationWalks::suits_lanes(NodeId formula) const {
   return context_.machine.follows_lists && chosen_ <= most_members && gathers > 0 && gathers <= most_gathers;
 }
 
-void CombinationWalks::append(const Rows& to, Value keep, const Size& entry) {
-  const Size count = read(to.count);
-  builder_.append(to.memory, count, keep, builder_.integer(entry));
-  builder_.write(to.count, builder_.integer(count + Builder::symbol(builder_.fold(Op::add, keep))));
-}
-
 // Each pass moves the shortest lists on and packs the rest in place. Long lists are rare, so passes soon are short.
-CombinationWalks::Rows CombinationWalks::sort_by_length(int span, const Rows& pending) {
-  const Rows sorted{context_.row_temporary(1, span), builder_.variable(builder_.integer(0), false)};
+Appender CombinationWalks::sort_by_length(int span, const Appender& pending) {
+  const Appender sorted(builder_, context_.row_temporary(1, span));
   const auto each_pending = [&](const std::function<void(const Size& at, const Size& entry)>& body) {
-    const Size count = read(pending.count);
-    builder_.lanes(0, count, context_.machine.lanes,
-                   [&](const Size& at) { body(at, Builder::symbol(builder_.load(pending.memory, at))); });
-  };
-  const auto apply = [&](Op op, const Size& a, const Size& b) {
-    return Builder::symbol(builder_.compute(op, {builder_.integer(a), builder_.integer(b)}));
+    builder_.lanes(0, pending.count(), context_.machine.lanes, [&](const Size& at) { body(at, pending[at]); });
   };
   each_pending([&](const Size& at, const Size& row) {
     const Size length = Size::min(list_offset(row + 1) - list_offset(row), length_mask);
-    builder_.store(pending.memory, at, builder_.integer(apply(Op::left_shift, row, length_bits) + length));
+    builder_.store(pending.memory(), at, builder_.integer(builder_.apply(Op::left_shift, row, length_bits) + length));
   });
   const Value next_length = builder_.variable(builder_.integer(gap_ == 0 ? 1 : chosen_), false);
-  const auto has_enough = [&] { return builder_.less(fewest_in_lanes - 1, read(pending.count)); };
+  const auto has_enough = [&] { return builder_.less(fewest_in_lanes - 1, pending.count()); };
   builder_.repeat(has_enough(), usual_trips, [&] {
-    const Size length = read(next_length);
-    const Rows kept{pending.memory, builder_.variable(builder_.integer(0), false)};
+    const Size length = builder_.read_size(next_length);
+    const Appender kept(builder_, pending.memory());
     each_pending([&](const Size&, const Size& entry) {
-      const Value is_longer = builder_.less(length, apply(Op::bitwise_and, entry, length_mask));
-      append(sorted, builder_.compute(Op::invert, {is_longer}), apply(Op::right_shift, entry, length_bits));
-      append(kept, is_longer, entry);
+      const Value is_longer = builder_.less(length, builder_.apply(Op::bitwise_and, entry, length_mask));
+      sorted.append(builder_.compute(Op::invert, {is_longer}),
+                    builder_.integer(builder_.apply(Op::right_shift, entry, length_bits)));
+      kept.append(is_longer, builder_.integer(entry));
     });
-    builder_.write(pending.count, builder_.read(kept.count));
+    pending.set_count(kept.count());
     builder_.write(next_length, builder_.integer(length + 1));
     return builder_.both(has_enough(), builder_.less(length, longest_in_lane));
   });
   each_pending([&](const Size& at, const Size& entry) {
-    builder_.store(pending.memory, at, builder_.integer(apply(Op::right_shift, entry, length_bits)));
+    builder_.store(pending.memory(), at, builder_.integer(builder_.apply(Op::right_shift, entry, length_bits)));
   });
   return sorted;
 }
 
-void CombinationWalks::take_by_length(int span, const Rows& pending, NodeId formula, const Builder::Body& body) {
-  const Rows sorted = sort_by_length(span, pending);
+void CombinationWalks::take_by_length(int span, const Appender& pending, NodeId formula, const Builder::Body& body) {
+  const Appender sorted = sort_by_length(span, pending);
   gathers_ = member_values(formula);
   for (const NodeId gather : gathers_) {
     const NodeId column = context_.module[gather].operands[0];
@@ -156,8 +146,7 @@ void CombinationWalks::take_by_length(int span, const Rows& pending, NodeId form
     tiles_[column] =
         context_.temporary(number, context_.module.type(column).dtype, longest_in_lane * context_.machine.lanes);
   }
-  builder_.lanes(0, read(sorted.count), context_.machine.lanes,
-                 [&](const Size& at) { body(Builder::symbol(builder_.load(sorted.memory, at))); });
+  builder_.lanes(0, sorted.count(), context_.machine.lanes, [&](const Size& at) { body(sorted[at]); });
 }
 
 // The lists line up at their ends, since the combinations of a short one are then the last of a longer one's.

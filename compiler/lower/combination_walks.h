@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "appender.h"
 #include "expressions.h"
 
 namespace tracefuse::detail {
@@ -14,12 +15,6 @@ class CombinationWalks {
   /// `expressions` knows the members of the combination `item`, which exists in the lanes of `mask`.
   using Visit = std::function<void(Expressions& expressions, const Size& item, loop::Value mask)>;
 
-  /// Numbers of rows in a temporary, and the variable that counts them.
-  struct Rows {
-    int memory;
-    loop::Value count;
-  };
-
   CombinationWalks(Context& context, NodeId combinations);
 
   /// Some combinations of one list. In a run only the last member changes, so lanes read neighbours.
@@ -29,7 +24,7 @@ class CombinationWalks {
   [[nodiscard]] bool suits_lanes(NodeId formula) const;
   /// Takes the short lists out of `pending`, and runs `body` with a row in each lane, those of like length together.
   /// It uses the temporaries from 1 on.
-  void take_by_length(int span, const Rows& pending, NodeId formula, const loop::Builder::Body& body);
+  void take_by_length(int span, const Appender& pending, NodeId formula, const loop::Builder::Body& body);
   /// All combinations of each lane's list, for use in that `body`.
   void in_lanes(const Size& row, const Visit& visit);
 
@@ -44,12 +39,10 @@ class CombinationWalks {
   };
 
   [[nodiscard]] std::set<NodeId> member_values(NodeId formula) const;
-  Size read(loop::Value variable) { return loop::Builder::symbol(builder_.read(variable)); }
   Size list_offset(const Size& row) { return context_.offset(lists_, row); }
   Index first_members(const Size& row, const Size& item);
   void start_next_run(const std::vector<loop::Value>& chosen, const Index& members, const Size& list_end);
-  void append(const Rows& to, loop::Value keep, const Size& entry);
-  Rows sort_by_length(int span, const Rows& pending);
+  Appender sort_by_length(int span, const Appender& pending);
   Size in_tile(const Size& place) { return (place * context_.machine.lanes) + builder_.lane(); }
   void choose_members(const Step& step, Index& places);
 

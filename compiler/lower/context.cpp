@@ -155,10 +155,23 @@ Size Context::address(NodeId id, const Index& index) {
   return total;
 }
 
+Value Context::as_declared(NodeId id, Value stored) {
+  return module.type(id).dtype == DType::float16 ? stored : builder.cast(stored, module.type(id).dtype);
+}
+
 Value Context::load(NodeId id, const Index& index, Value mask) {
   const int from = memory(id);
-  const Value stored = builder.load(from, address(id, index), mask);
-  return module.type(id).dtype == DType::float16 ? stored : builder.cast(stored, module.type(id).dtype);
+  return as_declared(id, builder.load(from, address(id, index), mask));
+}
+
+bool Context::has_adjacent_items(NodeId column) const {
+  const auto input = region.layouts.find(column);
+  return input == region.layouts.end() || (input->second.contiguous && !input->second.by_value);
+}
+
+Value Context::load_from_run(NodeId column, const Size& first, int place) {
+  const int from = memory(column);
+  return as_declared(column, builder.load_from_run(from, address(column, {first}), place));
 }
 
 Size Context::component_address(NodeId id, const Index& index, int component) {

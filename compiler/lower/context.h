@@ -51,6 +51,9 @@ class Context {
   Size address(NodeId id, const Index& index);
 
   loop::Value load(NodeId id, const Index& index, loop::Value mask = loop::none);
+  [[nodiscard]] bool has_adjacent_items(NodeId column) const;
+  /// As `Builder::load_from_run`, for a column with adjacent items.
+  loop::Value load_from_run(NodeId column, const Size& first, int place);
   /// As `address`, for the real part of a complex number, or with 1 for its imaginary part.
   Size component_address(NodeId id, const Index& index, int component);
   /// Does nothing for a root that no other stage reads.
@@ -76,6 +79,7 @@ class Context {
  private:
   /// Its home, if it lives in this pipeline's scratch.
   [[nodiscard]] const Home* scratch_home(NodeId id) const;
+  loop::Value as_declared(NodeId id, loop::Value stored);
   int argument(const Parameter& parameter);
 
   std::vector<std::optional<Bounds>> bounds_;

@@ -178,7 +178,7 @@ class DenseStage {
     for (const NodeId root : stage_.roots) {
       if (context_.module[root].op == Op::reduce) variables[root] = accumulator_of(root).variables(has_lanes);
     }
-    open(loops, [&] { compute_roots(variables); });
+    open(loops, [&] { compute_roots(variables, std::ranges::is_sorted(loops, {}, &Loop::first)); });
     for (const auto& [root, own] : variables) {
       const Accumulator accumulator = accumulator_of(root);
       Accumulator::State state = accumulator.read(own);
@@ -189,7 +189,7 @@ class DenseStage {
     }
   }
 
-  void compute_roots(const std::map<NodeId, Accumulator::State>& variables) {
+  void compute_roots(const std::map<NodeId, Accumulator::State>& variables, bool is_in_order) {
     Expressions expressions(context_);
     for (const NodeId root : stage_.roots) {
       const auto own = variables.find(root);
@@ -200,7 +200,9 @@ class DenseStage {
       const Accumulator accumulator = accumulator_of(root);
       const Value item = expressions.value(context_.module[root].operands[0], index_);
       const auto [within, sizes] = axes_where(true);
-      accumulator.write(own->second, accumulator.absorb(accumulator.read(own->second), item, ravel(within, sizes)));
+      const Accumulator::State state = accumulator.read(own->second);
+      accumulator.write(own->second, is_in_order ? accumulator.absorb(state, item, ravel(within, sizes))
+                                                 : accumulator.absorb_out_of_order(state, item, ravel(within, sizes)));
     }
   }
 

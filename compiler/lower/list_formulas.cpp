@@ -43,7 +43,7 @@ Index ListFormulas::members(NodeId combinations, const Size& item, Value mask) {
 Size ListFormulas::items_for_pairs(const Size& pairs) {
   const Value root = builder_.compute(Op::sqrt, {builder_.cast(builder_.integer(pairs * 8 + 1), DType::float64)});
   const Size whole = Builder::symbol(builder_.cast(builder_.cast(root, DType::int32), DType::int64));
-  return Builder::symbol(builder_.compute(Op::right_shift, {builder_.integer(whole + 1), builder_.integer(1)}));
+  return builder_.apply(Op::right_shift, whole + 1, 1);
 }
 
 // Each quotient is exact. A list's combinations were counted first, which bounds the products.

@@ -7,6 +7,7 @@
 #include "accumulator.h"
 #include "combination_walks.h"
 #include "expressions.h"
+#include "short_lists.h"
 #include "stages.h"
 
 namespace tracefuse::detail {
@@ -18,6 +19,7 @@ using State = Accumulator::State;
 
 // Above this many gathers, taking an item from each list at a time is slower than a loop for each list.
 constexpr std::int64_t longest_short_list = 12;
+constexpr std::int64_t longest_read_in_runs = 32;
 // Long enough to hide the search for its row, and short enough that what is left of a list is soon done.
 constexpr std::int64_t longest_piece = 4096;
 
@@ -56,6 +58,7 @@ class ListReduction {
     if (context_.plan.failures.size() > failures) return {};
     if (walks_combinations())
       return {.groups_by_length = CombinationWalks(context_, axis_).suits_lanes(node_.operands[0])};
+    if (ShortLists(context_, axis_, node_.operands[0]).reads_runs()) return {.longest_in_lane = longest_read_in_runs};
     // A length that no list is likely to have is not worth its code.
     const std::int64_t longest = longest_short_list / std::max(one_item.gathers, 1);
     return {.longest_in_lane = longest > 3 ? longest : 0};
@@ -63,21 +66,18 @@ class ListReduction {
 
   void reduce_rows(int span, const Strategy& strategy) {
     const std::int64_t longest = strategy.longest_in_lane;
-    const int long_rows = context_.row_temporary(0, span);
-    const Value long_count = builder_.variable(builder_.integer(0), false);
-    builder_.lanes(context_.bounds(span).begin, context_.bounds(span).end, usual_length, [&](const Size& row) {
+    const Appender long_rows(builder_, context_.row_temporary(0, span));
+    const Context::Bounds& rows = context_.bounds(span);
+    builder_.lanes(rows.begin, rows.end, usual_length, [&](const Size& row) {
       const Size length = offset(row + 1) - offset(row);
       const Value is_long = less(longest, length);
-      const Value set_aside = builder_.read(long_count);
-      builder_.append(long_rows, Builder::symbol(set_aside), is_long, builder_.integer(row));
-      builder_.write(long_count, builder_.compute(Op::add, {set_aside, builder_.fold(Op::add, is_long)}));
+      long_rows.append(is_long, builder_.integer(row));
       if (longest == 0) context_.store(root_, {row}, accumulator_.result(accumulator_.initial()));
-      else reduce_short(row, builder_.select(is_long, builder_.integer(0), builder_.integer(length)));
+      else reduce_short(rows, row, builder_.select(is_long, builder_.integer(0), builder_.integer(length)));
     });
     builder_.barrier();
-    if (strategy.groups_by_length) reduce_by_length(span, {long_rows, long_count});
-    builder_.serial(0, Builder::symbol(builder_.read(long_count)), usual_length,
-                    [&](const Size& entry) { reduce_long(Builder::symbol(builder_.load(long_rows, entry))); });
+    if (strategy.groups_by_length) reduce_by_length(span, long_rows);
+    builder_.serial(0, long_rows.count(), usual_length, [&](const Size& entry) { reduce_long(long_rows[entry]); });
   }
 
   // A count, `any` or `all` is the difference of a running count at a list's two ends.
@@ -90,7 +90,7 @@ class ListReduction {
     builder_.lanes(first, offset(rows.end), usual_length, [&](const Size& item) {
       Value counts = builder_.cast(Expressions(context_).value(node_.operands[0], {item}), DType::bool_);
       if (is_all) counts = builder_.compute(Op::invert, {counts});
-      const Size before = read(total);
+      const Size before = builder_.read_size(total);
       const Size through =
           Builder::symbol(builder_.cast(builder_.scan(builder_.cast(counts, DType::int32)), DType::int64));
       builder_.store(running, item - first + 1, builder_.integer(before + through));
@@ -119,7 +119,6 @@ class ListReduction {
  private:
   Size offset(const Size& row) { return context_.offset(axis_, row); }
   Value less(const Size& a, const Size& b) { return builder_.less(a, b); }
-  Size read(Value variable) { return Builder::symbol(builder_.read(variable)); }
 
   // A warp is much wider than most runs, and a GPU finds members quickly. The lists that were combined are still there
   // only if the formula reads members.
@@ -136,22 +135,19 @@ class ListReduction {
     };
   }
 
-  void absorb(const Accumulator& accumulator, const State& variables, const Size& row, const Size& item, Value mask) {
-    Expressions expressions(context_, mask);
-    expressions.lists().remember(axis_, item, row);
-    absorbing(accumulator, variables, row)(expressions, item, mask);
-  }
-
   void absorb_range(const State& variables, const Size& row, const Context::Bounds& items) {
     if (walks_combinations()) {
       CombinationWalks(context_, axis_).in_runs(row, items, absorbing(accumulator_, variables, row));
       return;
     }
-    builder_.lanes(items.begin, items.end, usual_length,
-                   [&](const Size& item) { absorb(accumulator_, variables, row, item, loop::none); });
+    builder_.lanes(items.begin, items.end, usual_length, [&](const Size& item) {
+      Expressions expressions(context_);
+      expressions.lists().remember(axis_, item, row);
+      absorbing(accumulator_, variables, row)(expressions, item, loop::none);
+    });
   }
 
-  void reduce_by_length(int span, const CombinationWalks::Rows& pending) {
+  void reduce_by_length(int span, const Appender& pending) {
     CombinationWalks walks(context_, axis_);
     walks.take_by_length(span, pending, node_.operands[0], [&](const Size& row) {
       const Accumulator narrow = accumulator_.for_short_lists();
@@ -161,15 +157,13 @@ class ListReduction {
     });
   }
 
-  void reduce_short(const Size& row, Value length) {
+  void reduce_short(const Context::Bounds& rows, const Size& row, Value length) {
     const Accumulator narrow = accumulator_.for_short_lists();
     const State variables = narrow.variables(true);
-    const Value few = builder_.cast(length, DType::int32);
-    const Size longest = Builder::symbol(builder_.cast(builder_.fold(Op::maximum, few), DType::int64));
-    builder_.serial(0, longest, longest_short_list, [&](const Size& position) {
-      const Value is_there = builder_.compute(Op::less, {builder_.cast(builder_.integer(position), DType::int32), few});
-      absorb(narrow, variables, row, offset(row) + position, is_there);
-    });
+    const auto absorb = [&](Value item, const Size& position, Value is_there) {
+      narrow.write(variables, narrow.absorb(narrow.read(variables), item, position, is_there));
+    };
+    ShortLists(context_, axis_, node_.operands[0]).walk(rows, row, builder_.cast(length, DType::int32), absorb);
     context_.store(root_, {row}, narrow.result(narrow.read(variables)));
   }
 
@@ -223,6 +217,8 @@ void lower_list_reduction(Context& context, const Stage& stage, const std::strin
   if (!context.machine.follows_lists) context.plan.work[stage.span].emplace_back(longest_short_list);
   ListReduction reduction(context, stage.roots[0]);
   if (context.schedule.counts_by_running[stage.roots[0]]) {
+    const Size& items = context.module.type(context.module[stage.roots[0]].operands[1]).target;
+    if (const auto span = context.pipeline.span_of(items)) context.plan.work[*span].emplace_back(1);
     context.builder.stage(comment, [&] { reduction.count_by_running(context.bounds(stage.span)); });
     return;
   }

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "../passes/indices.h"
+#include "appender.h"
+#include "short_lists.h"
 #include "stages.h"
 
 namespace tracefuse::detail {
@@ -43,17 +45,14 @@ class ListSelection {
         reach_(reach) {}
 
   void select(int span) {
-    const int long_rows = context_.row_temporary(0, span);
-    const Value long_count = builder_.variable(builder_.integer(0), false);
-    builder_.lanes(context_.bounds(span).begin, context_.bounds(span).end, usual_length, [&](const Size& row) {
+    const Appender long_rows(builder_, context_.row_temporary(0, span));
+    const Context::Bounds& rows = context_.bounds(span);
+    builder_.lanes(rows.begin, rows.end, usual_length, [&](const Size& row) {
       const Value is_long = builder_.less(longest_in_lane, length(row));
-      const Size set_aside = read(long_count);
-      builder_.append(long_rows, set_aside, is_long, builder_.integer(row));
-      builder_.write(long_count, builder_.integer(set_aside + Builder::symbol(builder_.fold(Op::add, is_long))));
-      in_lanes(row, Builder::symbol(builder_.select(is_long, builder_.integer(0), builder_.integer(length(row)))));
+      long_rows.append(is_long, builder_.integer(row));
+      in_lanes(rows, row, builder_.select(is_long, builder_.integer(0), builder_.integer(length(row))));
     });
-    builder_.serial(0, read(long_count), usual_length,
-                    [&](const Size& entry) { across_lanes(Builder::symbol(builder_.load(long_rows, entry))); });
+    builder_.serial(0, long_rows.count(), usual_length, [&](const Size& entry) { across_lanes(long_rows[entry]); });
   }
 
  private:
@@ -65,7 +64,6 @@ class ListSelection {
   /// Variables, the best first.
   using Best = std::vector<Candidate>;
 
-  Size read(Value variable) { return Builder::symbol(builder_.read(variable)); }
   Candidate read(const Candidate& variables) {
     return {builder_.read(variables.key), builder_.read(variables.position)};
   }
@@ -84,14 +82,15 @@ class ListSelection {
     builder_.write(variables.position, values.position);
   }
 
-  Candidate nothing() {
-    return {builder_.constant(Scalar().cast(context_.module.type(keys_).dtype)), builder_.integer(-1)};
+  Candidate nothing(DType positions) {
+    return {builder_.constant(Scalar().cast(context_.module.type(keys_).dtype)),
+            builder_.constant(Scalar(-1).cast(positions))};
   }
 
-  Best start() {
+  Best start(DType positions) {
+    const Candidate empty = nothing(positions);
     Best best(reach_.items);
-    for (Candidate& each : best)
-      each = {builder_.variable(nothing().key, true), builder_.variable(nothing().position, true)};
+    for (Candidate& each : best) each = {builder_.variable(empty.key, true), builder_.variable(empty.position, true)};
     return best;
   }
 
@@ -110,26 +109,25 @@ class ListSelection {
     }
   }
 
-  void in_lanes(const Size& row, const Size& count) {
-    const Best best = start();
-    const Size longest = Builder::symbol(builder_.fold(Op::maximum, builder_.integer(count)));
-    builder_.serial(0, longest, context_.machine.lanes, [&](const Size& position) {
-      const Value is_there = builder_.less(position, count);
-      const Value key = context_.load(keys_, {begin(row) + position}, is_there);
-      insert(best, {key, builder_.integer(position)}, position, is_there);
-    });
+  void in_lanes(const Context::Bounds& rows, const Size& row, Value length) {
+    const Best best = start(DType::int32);
+    const auto consider = [&](Value key, const Size& position, Value is_there) {
+      insert(best, {key, builder_.cast(builder_.integer(position), DType::int32)}, position, is_there);
+    };
+    ShortLists(context_, axis_, keys_).walk(rows, row, builder_.cast(length, DType::int32), consider);
     for (std::int64_t rank = 0; rank < reach_.items; ++rank) {
-      builder_.combine(context_.memory(root_), address(row, rank), Op::copy,
-                       builder_.integer(begin(row) + read(best[rank].position)), builder_.less(rank, count));
+      const Size position = Builder::symbol(builder_.cast(builder_.read(best[rank].position), DType::int64));
+      builder_.combine(context_.memory(root_), address(row, rank), Op::copy, builder_.integer(begin(row) + position),
+                       builder_.less(rank, Builder::symbol(length)));
     }
   }
 
   void across_lanes(const Size& row) {
     if (reach_.items == 0) return;
-    const Best best = start();
+    const Best best = start(DType::int64);
     const Value trips = builder_.variable(builder_.integer(0), false);
     builder_.lanes(begin(row), begin(row + 1), usual_length, [&](const Size& item) {
-      const Size seen = read(trips);
+      const Size seen = builder_.read_size(trips);
       insert(best, {context_.load(keys_, {item}), builder_.integer(item)}, seen, loop::none);
       builder_.write(trips, builder_.integer(seen + 1));
     });
@@ -151,7 +149,7 @@ class ListSelection {
     const Value position = extreme(builder_.both(exists, has_best_key), head.position);
     const Value is_taken = builder_.compute(Op::equal, {head.position, position});
     for (std::size_t rank = 0; rank < best.size(); ++rank) {
-      const Candidate next = rank + 1 < best.size() ? read(best[rank + 1]) : nothing();
+      const Candidate next = rank + 1 < best.size() ? read(best[rank + 1]) : nothing(DType::int64);
       write(best[rank], choose(is_taken, next, read(best[rank])));
     }
     return position;

@@ -31,9 +31,6 @@ class ListSort {
 
  private:
   Value key(const Size& item) { return context_.load(node_.operands[1], {item}); }
-  Size apply(Op op, const Size& a, const Size& b) {
-    return Builder::symbol(builder_.compute(op, {builder_.integer(a), builder_.integer(b)}));
-  }
 
   Value precedes(Value key_a, Value key_b, Value is_earlier) {
     const Value ties = builder_.both(builder_.compute(Op::equal, {key_a, key_b}), is_earlier);
@@ -61,7 +58,7 @@ class ListSort {
     builder_.lanes(begin, begin + length, usual_length,
                    [&](const Size& item) { context_.store(root_, {item}, builder_.integer(item)); });
     const Size last_level = builder_.bisect(0, most_levels, length, [&](const Size& level) {
-      return builder_.less(apply(Op::left_shift, 1, level), length);
+      return builder_.less(builder_.apply(Op::left_shift, 1, level), length);
     });
     builder_.serial(0, last_level + 1, 1, [&](const Size& level) {
       builder_.serial(0, level + 1, 1, [&](const Size& step) {
@@ -73,14 +70,14 @@ class ListSort {
 
   // Pairs each position in which `bit` is clear with one in which it is set: its mirror image, or else its twin.
   void exchange(const Size& begin, const Size& length, const Size& bit, Value mirrors) {
-    const Size gap = apply(Op::left_shift, 1, bit);
+    const Size gap = builder_.apply(Op::left_shift, 1, bit);
     const Size flipped =
         Builder::symbol(builder_.select(mirrors, builder_.integer(gap * 2 - 1), builder_.integer(gap)));
-    const Size rest = apply(Op::bitwise_and, length, gap * 2 - 1);
-    const Size pairs = apply(Op::right_shift, length - rest, 1) + Size::min(rest, gap);
+    const Size rest = builder_.apply(Op::bitwise_and, length, gap * 2 - 1);
+    const Size pairs = builder_.apply(Op::right_shift, length - rest, 1) + Size::min(rest, gap);
     builder_.lanes(0, pairs, usual_length, [&](const Size& pair) {
-      const Size low = pair + apply(Op::bitwise_and, pair, 0 - gap);
-      const Size partner = apply(Op::bitwise_xor, low, flipped);
+      const Size low = pair + builder_.apply(Op::bitwise_and, pair, 0 - gap);
+      const Size partner = builder_.apply(Op::bitwise_xor, low, flipped);
       const Size high = Builder::symbol(
           builder_.select(builder_.less(partner, length), builder_.integer(partner), builder_.integer(low)));
       const Value first = context_.load(root_, {begin + low});

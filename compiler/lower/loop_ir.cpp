@@ -10,9 +10,10 @@
 namespace tracefuse::detail::loop {
 namespace {
 
-constexpr std::array code_names{"constant", "word",     "lane",     "compute", "load",   "store", "combine",
-                                "append",   "allocate", "variable", "read",    "write",  "fold",  "scan",
-                                "report",   "fail",     "barrier",  "stage",   "serial", "lanes", "repeat"};
+constexpr std::array code_names{"constant", "word",    "lane",   "compute",  "load",     "load_run",
+                                "store",    "combine", "append", "allocate", "run_item", "variable",
+                                "read",     "write",   "fold",   "scan",     "report",   "fail",
+                                "barrier",  "stage",   "serial", "lanes",    "repeat"};
 
 bool uses_memory(Code code) { return code >= Code::load && code <= Code::allocate; }
 
@@ -29,8 +30,12 @@ class Verifier {
   void check_body(const std::vector<Value>& body, bool in_lanes) {
     for (const Value value : body) {
       const Instruction& instruction = kernel_[value];
-      for (const Value operand : instruction.operands)
-        ensure(operand == none || in_scope_.at(operand), "an operand is in scope");
+      for (const Value operand : instruction.operands) {
+        if (operand == none) continue;
+        ensure(in_scope_.at(operand), "an operand is in scope");
+        ensure((kernel_[operand].code == Code::load_run) == (instruction.code == Code::run_item),
+               "a run is taken apart");
+      }
       check(instruction, in_lanes);
       in_scope_[value] = true;
       check_body(instruction.body, in_lanes || instruction.code == Code::lanes);
@@ -54,6 +59,7 @@ class Verifier {
         ensure(operand(instruction.op == Op::where ? 1 : 0).dtype == operand(instruction.operands.size() - 1).dtype,
                "operands agree in dtype");
         break;
+      case Code::load_run: ensure(instruction.is_varying, "each lane has a run of its own"); [[fallthrough]];
       case Code::load: ensure(in_lanes || !instruction.is_varying, "lanes load only inside a loop over lanes"); break;
       case Code::store:
       case Code::combine:
@@ -93,7 +99,8 @@ std::string line_of(const Instruction& instruction, Value value) {
   if (code == Code::constant) text += fmt::format(" {}", instruction.literal.str());
   if (code == Code::fold || code == Code::combine) text += fmt::format(".{}", info(instruction.op).name);
   if (uses_memory(code)) text += fmt::format(" m{}", instruction.number);
-  if (code == Code::word || code == Code::report || code == Code::fail) text += fmt::format(" #{}", instruction.number);
+  if (code == Code::word || code == Code::report || code == Code::fail || code == Code::run_item)
+    text += fmt::format(" #{}", instruction.number);
   for (const Value operand : instruction.operands) text += operand == none ? " _" : fmt::format(" v{}", operand);
   if (code == Code::serial && instruction.number != 1) text += fmt::format(" step {}", instruction.number);
   if (code == Code::lanes && instruction.trips() != Trips::many)

@@ -13,6 +13,7 @@ namespace tracefuse::detail::loop {
 
 using Value = int;
 constexpr Value none = -1;
+constexpr int run_length = 4;
 
 enum class Code : std::uint8_t {
   constant,
@@ -24,6 +25,9 @@ enum class Code : std::uint8_t {
   compute,
   /// (base, offset?, mask?) of memory `number`. Where the mask is off, nothing is read and it gives zero.
   load,
+  /// (base, offset): `run_length` neighbours for each lane, which costs a CPU little more than one item. A grid has
+  /// none.
+  load_run,
   /// (base, offset?, value)
   store,
   /// (base, offset, value, mask?): combines each lane's value with an item by `op`, in a fixed order where lanes meet.
@@ -33,6 +37,8 @@ enum class Code : std::uint8_t {
   append,
   /// (count): makes room in the scratch memory `number`.
   allocate,
+  /// (run): its item `number`. Nothing else takes a run.
+  run_item,
   /// (initial value)
   variable,
   /// (variable)

@@ -29,8 +29,9 @@ class RaggedStage {
     if (makes_size) items_ = builder_.variable(builder_.integer(0), false);
     builder_.stage(comment, [&] { emit(); });
     if (makes_size && node_.op != Op::filter && context_.machine.follows_lists)
-      overload_if(less(2 * context_.region.tuning.longest_made_list, read(items_)), false);
-    if (makes_size) context_.set_bounds(context_.pipeline.span_of(node_.type.target).value(), {0, read(items_)});
+      overload_if(less(2 * context_.region.tuning.longest_made_list, builder_.read_size(items_)), false);
+    if (makes_size)
+      context_.set_bounds(context_.pipeline.span_of(node_.type.target).value(), {0, builder_.read_size(items_)});
   }
 
  private:
@@ -55,7 +56,6 @@ class RaggedStage {
     }
   }
 
-  Size read(Value variable) { return Builder::symbol(builder_.read(variable)); }
   Size offset(std::size_t operand, const Size& row) { return context_.offset(node_.operands[operand], row); }
   Size length(std::size_t operand, const Size& row) { return offset(operand, row + 1) - offset(operand, row); }
   Value less(const Size& a, const Size& b) { return builder_.less(a, b); }
@@ -132,7 +132,7 @@ class RaggedStage {
     count_items([&](const Size& row) {
       const Value keep = Expressions(context_).value(node_.operands[0], {row});
       if (stage_.roots.size() > 1)
-        builder_.append(context_.memory(stage_.roots[1]), read(items_), keep, builder_.integer(row));
+        builder_.append(context_.memory(stage_.roots[1]), builder_.read_size(items_), keep, builder_.integer(row));
       return keep;
     });
   }
@@ -198,7 +198,7 @@ class RaggedStage {
     const std::int64_t still_to_choose = choose[0] - std::ssize(chosen) - 1;
     const Size begin = chosen.empty() ? 0 : chosen.back() + gap;
     const Size end = items - gap * still_to_choose;
-    const Size start = still_to_choose == 0 ? read(filled) : 0;
+    const Size start = still_to_choose == 0 ? builder_.read_size(filled) : 0;
     const auto with_item = [&](const Size& item) {
       chosen.push_back(item);
       if (still_to_choose > 0) tabulate(table, items, filled, chosen);
@@ -222,7 +222,7 @@ class RaggedStage {
       const Value total = builder_.variable(builder_.constant(start), varies);
       const Value next = builder_.variable(builder_.integer(offset(0, row)), varies);
       builder_.repeat(less(offset(0, row), offset(0, row + 1)), context_.machine.lanes, [&] {
-        const Size item = read(next);
+        const Size item = builder_.read_size(next);
         builder_.write(total, builder_.compute(op, {builder_.read(total), context_.load(node_.operands[1], {item})}));
         context_.store(root_, {item}, builder_.read(total));
         builder_.write(next, builder_.integer(item + 1));

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "accumulator.h"
+#include "appender.h"
 #include "expressions.h"
 #include "stages.h"
 
@@ -24,18 +25,17 @@ void list_then_combine(Context& context, const Node& node, const Context::Bounds
   const int places = context.temporary(0, place_dtype, batch);
   const int values = constant != nullptr ? 0 : context.temporary(1, node.type.dtype, batch);
   const auto one_batch = [&](const Size& first) {
-    const Value listed = builder.variable(builder.integer(0), false);
+    const Appender listed(builder, places);
     builder.lanes(first, Size::min(first + batch, items.end), usual_length, [&](const Size& item) {
       Expressions expressions(context);
       const auto [place, is_valid] = expressions.position(node.operands[1], {item});
       const Value keep = is_valid == loop::none ? builder.constant(Scalar(true)) : is_valid;
-      const Size at = Builder::symbol(builder.read(listed));
-      builder.append(places, at, keep, builder.cast(builder.integer(place), place_dtype));
-      if (constant == nullptr) builder.append(values, at, keep, expressions.value(node.operands[0], {item}));
-      builder.write(listed, builder.integer(at + Builder::symbol(builder.fold(Op::add, keep))));
+      if (constant == nullptr)
+        builder.append(values, listed.count(), keep, expressions.value(node.operands[0], {item}));
+      listed.append(keep, builder.cast(builder.integer(place), place_dtype));
     });
-    builder.serial(0, Builder::symbol(builder.read(listed)), usual_length, [&](const Size& entry) {
-      const Size address = own + Builder::symbol(builder.cast(builder.load(places, entry), DType::int64));
+    builder.serial(0, listed.count(), usual_length, [&](const Size& entry) {
+      const Size address = own + listed[entry];
       const Value value = constant != nullptr ? builder.constant(*constant) : builder.load(values, entry);
       builder.store(partial, address, builder.compute(combiner(node.reducer), {value, builder.load(partial, address)}));
     });

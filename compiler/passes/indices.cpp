@@ -36,6 +36,10 @@ std::optional<Reach> from_end(const Module& module, NodeId position, NodeId axis
 
 }  // namespace
 
+bool is_same_everywhere(const Module& module, const Node& value) {
+  return value.fill() != nullptr || (value.op == Op::broadcast && product(module.type(value.operands[0]).shape) == 1);
+}
+
 bool carries_check(const Module& module, NodeId index) {
   std::vector<NodeId> pending{index};
   std::set<NodeId> seen;

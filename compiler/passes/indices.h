@@ -5,6 +5,8 @@
 // What the passes ask about the index of a gather.
 namespace tracefuse::detail {
 
+/// Whether all items of a value are one number, so that no index matters to it.
+bool is_same_everywhere(const Module& module, const Node& value);
 /// Whether reading an index also checks sizes or lists, so that a gather by it must stay even if its items are known.
 bool carries_check(const Module& module, NodeId index);
 /// Whether it is likely to name an item many times, as the members of combinations do.

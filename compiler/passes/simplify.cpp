@@ -117,11 +117,6 @@ class Simplifier {
     return fill(Scalar(true), node_.type.shape);
   }
 
-  [[nodiscard]] bool is_same_everywhere(const Node& value) const {
-    return value.fill() != nullptr ||
-           (value.op == Op::broadcast && product(rewriter_.module().type(value.operands[0]).shape) == 1);
-  }
-
   /// The index by which a value is gathered, before at most `steps` cheap steps that involve no other array.
   [[nodiscard]] std::optional<NodeId> gathered_by(NodeId id, int steps) const {
     const Node& value = rewriter_.module()[id];
@@ -133,7 +128,8 @@ class Simplifier {
 
   [[nodiscard]] std::set<NodeId> array_operands(const Node& node) const {
     std::set<NodeId> arrays(node.operands.begin(), node.operands.end());
-    std::erase_if(arrays, [&](NodeId each) { return is_same_everywhere(rewriter_.module()[each]); });
+    std::erase_if(arrays,
+                  [&](NodeId each) { return is_same_everywhere(rewriter_.module(), rewriter_.module()[each]); });
     return arrays;
   }
 
@@ -231,7 +227,8 @@ class Simplifier {
       return rewriter_.add({.op = Op::gather, .operands = {source.operands[0], composed}});
     }
     if (source.type.shape.size() != 1 || index.type.may_be_none()) return std::nullopt;
-    if (source.op == Op::broadcast && is_same_everywhere(source) && !carries_check(rewriter_.module(), id(1))) {
+    if (source.op == Op::broadcast && is_same_everywhere(rewriter_.module(), source) &&
+        !carries_check(rewriter_.module(), id(1))) {
       return shaped(Op::broadcast, source.operands[0], index.type.shape);
     }
     if (source.type.is_index() || index.op != Op::parents || rewriter_[index.operands[0]].op != Op::regular)

@@ -16,6 +16,8 @@ constexpr int most_unrolled_items = 16;
 constexpr int most_unrolled_cost = 512;
 // Rows that are surely no longer are sorted in a kernel, by counting.
 constexpr std::int64_t longest_counted_row = 64;
+// A list in each lane leaves about half of them idle, which a costlier formula would feel.
+constexpr int most_cost_in_lanes = 10;
 // Lowering recurses through what is not stored.
 constexpr int deepest_expression = 200;
 
@@ -41,6 +43,8 @@ struct Work {
   bool walks_lists = false;
   /// Math that is too costly to run with most lanes off.
   bool is_heavy = false;
+  /// Of arithmetic on the item's own columns and on values of its row. Anything else costs too much.
+  int cost_in_lanes = 0;
 };
 
 class Chooser {
@@ -191,9 +195,22 @@ class Chooser {
     return !schedule_.machine.follows_lists || (work.walks_lists && !work.is_heavy);
   }
 
+  [[nodiscard]] int cost_in_lanes(const Node& node) const {
+    constexpr int too_much = most_cost_in_lanes + 1;
+    if (is_same_everywhere(module_, node)) return 0;
+    if (node.op == Op::gather) {
+      const Node& index = module_[node.operands[1]];
+      if (index.op == Op::match_lists) return work_[node.operands[0]].cost_in_lanes;
+      return index.op == Op::parents && !is_filtered_rows(module_, index) ? 0 : too_much;
+    }
+    int cost = has(node.op, property::elementwise) ? info(node.op).cost : too_much;
+    for (const NodeId operand : node.operands) cost += work_[operand].cost_in_lanes;
+    return std::min(cost, too_much);
+  }
+
   [[nodiscard]] Work work_of(const Node& node) const {
     Work work{node.op == Op::members || node.op == Op::sliced_items,
-              has(node.op, property::libm) || node.op == Op::search};
+              has(node.op, property::libm) || node.op == Op::search, cost_in_lanes(node)};
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const Work& own = work_[node.operands[position]];
       const bool is_source = node.op == Op::gather && position == 0;
@@ -219,7 +236,8 @@ class Chooser {
       case Op::restride: return node.type.shape.size() > module_.type(node.operands[0]).shape.size();
       case Op::update: return schedule_.methods[id] == Method::fused && !overwrites_.is_large(node);
       case Op::broadcast: return product(module_.type(node.operands[0]).shape) != product(node.type.shape);
-      case Op::reduce_lists: return !fuses_with_lists(node) && !is_count(node);
+      case Op::reduce_lists:
+        return !fuses_with_lists(node) && !is_count(node) && work_[node.operands[0]].cost_in_lanes > most_cost_in_lanes;
       case Op::sliced_items: return !schedule_.machine.follows_lists;
       case Op::gather: return repeats_items(module_, node.operands[1]);
       default: return false;

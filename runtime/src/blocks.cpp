@@ -11,15 +11,26 @@ namespace {
 constexpr std::int64_t row_multiple = 16;
 // How far a cut may be from its goal, in blocks. Each further step of the search for it would miss the cache.
 constexpr double leeway = 0.25;
+// Items that only pass through a reduction of their lists need no room in the cache, and fewer blocks cost less.
+constexpr double weight_in_passing = 0.25;
+
+bool only_passes_items(const PipelinePlan& plan) {
+  for (int span = 0; span < std::ssize(plan.spans); ++span) {
+    if (!plan.work[span].empty() && std::ranges::count(plan.spans, span, &Span::parent) == 0) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
 Blocks::Blocks(const Module& module, const PipelinePlan& plan, const Frame& frame, std::int64_t block_work) {
   if (plan.spans.empty()) return;
   rows_ = frame.evaluate(plan.spans[0].size);
+  const bool passes_items = only_passes_items(plan);
   for (std::size_t i = 0; i < plan.spans.size(); ++i) {
     const Span& span = plan.spans[i];
     Measure& measure = measures_.emplace_back(Measure{.parent = span.parent, .factor = frame.evaluate(span.factor)});
+    if (plan.work[i].empty() && passes_items) measure.weight = weight_in_passing;
     for (const Size& items : plan.work[i])
       measure.weight = std::max(measure.weight, static_cast<double>(frame.evaluate(items)));
     if (span.kind == Span::Kind::listed) {

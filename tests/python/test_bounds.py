@@ -30,7 +30,7 @@ def against_guard_page(values, at_end):
 def test_no_read_leaves_an_input(dtype):
     function = expression(
         "(m + 1, m.T * 2, m[::-1, ::-2], m.T.ravel()[::-1], m[m > 1], m.sum(0), m.argmax(1), "
-        "ak.max(a, axis=1), a[a > 1], ak.combinations(a, 2), a[ak.num(a) > 1], a + m[:, 0])",
+        "ak.max(a, axis=1), ak.sum(a, axis=1), a[a > 1], ak.combinations(a, 2), a[ak.num(a) > 1], a + m[:, 0])",
         "m",
         "a",
     )

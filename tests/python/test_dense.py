@@ -164,3 +164,21 @@ def test_a_returned_constant_is_new_each_time(backend):
     compiled = tracefuse.jit(lambda x: (x, np.arange(3)), backend=backend)
     compiled(np.ones(2))[1][:] = 9
     assert_same(compiled(np.ones(2))[1], np.arange(3))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "bool"])
+def test_argmin_and_argmax_find_the_first_among_equals(dtype, order):
+    def positions(x):
+        return [find(x, axis) for find in (np.argmin, np.argmax) for axis in (None, 0, 1)]
+
+    compiled, rng = tracefuse.jit(positions), np.random.default_rng(0)
+    choices = [[0], [1], [-2, -1, 0, 1]]
+    if np.dtype(dtype).kind == "f":
+        choices += [[-0.0, 0.0], [np.inf], [-np.inf], [np.nan], [np.inf, -np.inf, *[1] * 50, np.nan, -np.nan]]
+    elif dtype == "int32":
+        choices += [[-(2**31)], [2**31 - 1]]
+    for values in choices:
+        x = np.asarray(rng.choice(values, (300, 70)), dtype, order)
+        for got, expected in zip(compiled(x), positions(x), strict=True):
+            np.testing.assert_array_equal(got, expected)

@@ -1,9 +1,11 @@
 """The special ways in which lists are sorted and their combinations reduced, on lengths around their limits."""
 
+import math
+
 import awkward as ak
 import numpy as np
 import pytest
-from oracle import expression
+from oracle import assert_same, expression
 
 import tracefuse
 
@@ -98,3 +100,38 @@ def test_the_lowest_bad_row_is_named_whatever_its_length():
     positions = ak.Array([[0, 0]] * 5 + [[0, 0, 0, 0, 1, 1]] + [[1, 1]] * 5)
     with pytest.raises(IndexError, match="at row 5"):
         tracefuse.jit(looked_up)(positions, ak.Array([[1.0, 2.0]] * 11))
+
+
+LAYOUTS = {
+    "packed": lambda values: values,
+    "strided": lambda values: np.repeat(values, 2)[::2],
+    "reversed": lambda values: values[::-1],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float32", "float64"])
+def test_reducers_over_short_lists(dtype, layout):
+    function = expression(
+        "(ak.sum(x, axis=1), ak.argmax(x, axis=1), ak.sum(x[y > 2], axis=1), ak.sum(x * y, axis=1), "
+        "ak.min(x * 1.0 - ak.num(x), axis=1))",
+        "x",
+        "y",
+    )
+    compiled, rng = tracefuse.jit(function), np.random.default_rng(0)
+    for lengths in ([*mixed_lengths(36), *[2] * 40], [1] * 35, [*[3] * 15, 32, 0, 0]):
+        x, y = (ak.unflatten(LAYOUTS[layout](rng.integers(0, 9, sum(lengths)).astype(dtype)), lengths) for _ in "xy")
+        assert_same(compiled(x, y), function(x, y))
+
+
+def test_a_short_list_has_the_same_sum_wherever_it_lies():
+    items = np.random.default_rng(0).normal(size=7) * 10.0 ** np.arange(7)
+    sums = tracefuse.jit(lambda x: ak.sum(x, axis=1))(ak.unflatten(np.tile(items, 30_000), 7 + np.zeros(30_000, int)))
+    assert set(sums.tolist()) == {math.fsum(items)}
+
+
+@pytest.mark.parametrize("text", ["ak.max(x.pt, axis=1)", "ak.var(x.pt, axis=1)", "ak.sort(x.pt)[:, :2]"])
+def test_lanes_load_runs_of_short_lists(text):
+    loops = tracefuse.compile(tracefuse.trace(expression(text, "x"), particles([2, 3]))).dump("loops")
+    assert "load_run" in loops
+    assert "parents" not in loops
