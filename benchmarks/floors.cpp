@@ -1,4 +1,4 @@
-// The least that a memory-bound workload could take: one pass of all cores over its bytes. compare.py loads it.
+// The least that a memory-bound workload could take: one pass of all cores over its bytes. floors.py loads it.
 
 #include <oneapi/tbb/parallel_for.h>
 

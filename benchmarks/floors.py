@@ -26,6 +26,7 @@ def passes(name, inputs):
     start = ctypes.c_void_p(output.ctypes.data)
 
     def call(way):
-        return lambda: (pass_over_memory(addresses, count, start, ctypes.c_size_t(length), way), output)
+        # Naming the arrays keeps them alive.
+        return lambda: (pass_over_memory(addresses, count, start, ctypes.c_size_t(length), way), inputs, output)
 
     return [call(way) for way in ([STORE, STREAM] + [COPY] * (count == 1) if writes else [READ])]

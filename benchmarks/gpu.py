@@ -24,7 +24,7 @@ import types
 import dense
 import numpy as np
 import ragged
-from compare import CANNOT, check
+from contenders import CANNOT, check
 
 import tracefuse
 

@@ -7,7 +7,7 @@ import timeit
 
 import dense
 import numpy as np
-from compare import run_worker
+from contenders import Worker
 
 import tracefuse
 
@@ -18,10 +18,9 @@ RUNS = 3
 
 def compile_time(suite, who, name, cache=None):
     """The first call's time beyond that of a later one. None if `who` cannot express the workload."""
-    rows = run_worker(suite, who, name, SIZE, cache=cache)
-    if errors := [row["error"] for row in rows if "error" in row]:
-        raise RuntimeError(f"{who} on {name}: {errors[0]}")
-    return rows[0]["first"] - rows[0]["time"] if rows else None
+    with Worker(suite, who, SIZE, cache) as worker:
+        row = worker.ask(name)
+        return row and row["first"] - worker.ask("time")["time"]
 
 
 def cold_and_warm(suite, name):

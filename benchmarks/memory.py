@@ -18,7 +18,7 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 import ragged
-from compare import check
+from contenders import check
 
 import tracefuse
 

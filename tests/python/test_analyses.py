@@ -5,7 +5,7 @@ import sys
 
 import adl
 import awkward as ak
-import compare
+import contenders
 import numpy as np
 import pytest
 import ragged
@@ -51,7 +51,7 @@ def test_a_query_is_one_pipeline(name):
 def test_other_workloads_on_generated_lists(backend, name):
     function, make, real = ragged.WORKLOADS[name]
     args = make(np.random.default_rng(0), 0.03 if backend == "cpu" else 0.001, real)
-    compare.check(tracefuse.jit(function, backend=backend)(*args), function(*args), exact_type=True)
+    contenders.check(tracefuse.jit(function, backend=backend)(*args), function(*args), exact_type=True)
 
 
 def test_the_example_gives_the_published_histograms(monkeypatch, capsys, tmp_path):
