@@ -26,6 +26,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/dispatch/registry.cpp
   src/dispatch/shared_library.cpp
   src/dispatch/versions.cpp
+  src/environment.cpp
   src/execution.cpp
   src/frame.cpp
   src/joiner.cpp

@@ -15,6 +15,7 @@
 #include <sstream>
 #include <vector>
 
+#include "tracefuse/runtime/environment.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse::detail {
@@ -30,8 +31,7 @@ constexpr std::string_view extension = ".kernel";
 std::optional<fs::path> named_folder() {
   for (const auto& [variable, below] :
        {std::pair("TRACEFUSE_CACHE_DIR", ""), {"XDG_CACHE_HOME", "tracefuse"}, {"HOME", ".cache/tracefuse"}}) {
-    if (const char* start = std::getenv(variable); start != nullptr && *start != '\0')
-      return fs::path(start) / below / "kernels";
+    if (const auto start = text_from_environment(variable)) return fs::path(*start) / below / "kernels";
   }
   return std::nullopt;
 }

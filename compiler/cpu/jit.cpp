@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cstdlib>
 
 #include "llvm_errors.h"
 #include "target.h"
+#include "tracefuse/runtime/environment.h"
 
 namespace tracefuse::detail::cpu {
 namespace {
@@ -22,11 +22,6 @@ namespace {
 namespace orc = llvm::orc;
 
 constexpr std::array math_libraries{"libmvec.so.1", "libm.so.6"};
-
-bool wants_symbols() {
-  const char* setting = std::getenv("TRACEFUSE_SYMBOLS");
-  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
-}
 
 // `perf` reads this file, under this name, for code that no file holds.
 void tell_perf(const std::string& object, const std::string& symbol, orc::ExecutorAddr address) {
@@ -72,7 +67,7 @@ class Linker {
   }
 
  private:
-  const bool publishes_symbols_ = wants_symbols();
+  const bool publishes_symbols_ = flag_from_environment("TRACEFUSE_SYMBOLS");
   orc::ExecutionSession session_{checked(orc::SelfExecutorProcessControl::Create())};
   orc::ObjectLinkingLayer layer_{session_};
   orc::JITDylib& math_ = session_.createBareJITDylib("math");

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -16,6 +15,7 @@
 #include "call_steps.h"
 #include "tracefuse/registry.h"
 #include "tracefuse/runtime/compiling_nplike.h"
+#include "tracefuse/runtime/environment.h"
 #include "tracefuse/runtime/stats.h"
 
 namespace tracefuse::detail {
@@ -79,8 +79,7 @@ Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptio
     }
   }
   count(Counter::compiles);
-  if (const char* folder = std::getenv("TRACEFUSE_DUMP"); folder != nullptr && *folder != '\0')
-    write_stages(graph, folder);
+  if (const auto folder = text_from_environment("TRACEFUSE_DUMP")) write_stages(graph, std::string(*folder));
 }
 
 std::map<NodeId, Layout> Variant::layouts_on(Device device) const {

@@ -4,11 +4,11 @@
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 
 #include "bindings.h"
 #include "tracefuse/registry.h"
+#include "tracefuse/runtime/environment.h"
 #include "tracefuse/runtime/preferences.h"
 #include "tracefuse/runtime/prepared_call.h"
 
@@ -175,10 +175,7 @@ void bind_repeats(nb::module_& module) {
   module.def("form_of", form_of);
   module.def("prepare", prepare);
   // Far quicker than `os.environ`, which keeps the C library's copy up to date.
-  module.def("is_disabled_by_environment", [] {
-    const char* setting = std::getenv("TRACEFUSE_DISABLE");
-    return setting != nullptr && *setting != '\0' && std::strcmp(setting, "0") != 0;
-  });
+  module.def("is_disabled_by_environment", [] { return detail::flag_from_environment("TRACEFUSE_DISABLE"); });
 }
 
 }  // namespace tracefuse::python

@@ -9,8 +9,8 @@
 #include <list>
 #include <mutex>
 
-#include "environment.h"
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/runtime/environment.h"
 
 namespace tracefuse::detail {
 namespace {

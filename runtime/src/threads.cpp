@@ -9,7 +9,7 @@
 #include <atomic>
 #include <optional>
 
-#include "environment.h"
+#include "tracefuse/runtime/environment.h"
 
 namespace tracefuse::detail {
 namespace {
