@@ -91,7 +91,8 @@ def seconds(call):
 
 
 def median_time(call):
-    """Of one turn."""
+    """Of one turn, after a call that wakes the threads and warms the caches."""
+    call()
     times = []
     while sum(times) < SECONDS_IN_A_TURN:
         times.append(seconds(call)[0])
@@ -152,6 +153,7 @@ class Worker:
     """Its caches are empty unless it is given a folder. Between requests it is stopped, so that no thread spins."""
 
     def __init__(self, suite, who, size, cache=None):
+        self._who = who
         self._empty = tempfile.TemporaryDirectory()
         settings = {"TRACEFUSE_CACHE_DIR": cache or self._empty.name, "TORCHINDUCTOR_CACHE_DIR": self._empty.name}
         settings |= {"TRACEFUSE_POOL_MB": "0"} if who == "unpooled" else {}
@@ -165,10 +167,10 @@ class Worker:
         with contextlib.suppress(BrokenPipeError):
             print(request, file=self._process.stdin)
         if not (line := self._process.stdout.readline()):
-            raise ContenderError(f"stopped with status {self._process.wait()}")
+            raise ContenderError(f"{self._who} stopped with status {self._process.wait()}")
         self._process.send_signal(signal.SIGSTOP)
         if "error" in ((reply := json.loads(line)) or {}):
-            raise ContenderError(reply["error"])
+            raise ContenderError(f"{self._who}: {reply['error']}")
         return reply
 
     def __enter__(self):

@@ -65,8 +65,9 @@ State Accumulator::absorb(const State& state, Value item, const Size& position, 
   if (finds_position(reducer_)) {
     const Value key = key_of(item);
     Value wins = is_better(key, state[0]);
-    // Any float's key beats the initial one.
-    if (key == item) wins = builder_.compute(Op::bitwise_or, {builder_.less(position, 1), wins});
+    // A float's key always beats the initial one, and any other item may only equal it.
+    if (const bool has_float_key = working_dtype_ != dtype_; !has_float_key)
+      wins = builder_.compute(Op::bitwise_or, {builder_.less(position, 1), wins});
     wins = builder_.both(present, wins);
     return {builder_.select(wins, key, state[0]),
             builder_.select(wins, builder_.cast(builder_.integer(position), position_dtype_), state[1])};

@@ -65,15 +65,10 @@ class ListReduction {
   }
 
   void reduce_rows(int span, const Strategy& strategy) {
-    const std::int64_t longest = strategy.longest_in_lane;
-    const Appender long_rows(builder_, context_.row_temporary(0, span));
-    const Context::Bounds& rows = context_.bounds(span);
-    builder_.lanes(rows.begin, rows.end, usual_length, [&](const Size& row) {
-      const Size length = offset(row + 1) - offset(row);
-      const Value is_long = less(longest, length);
-      long_rows.append(is_long, builder_.integer(row));
-      if (longest == 0) context_.store(root_, {row}, accumulator_.result(accumulator_.initial()));
-      else reduce_short(rows, row, builder_.select(is_long, builder_.integer(0), builder_.integer(length)));
+    ShortLists lists(context_, axis_, node_.operands[0]);
+    const Appender long_rows = lists.in_lanes(span, strategy.longest_in_lane, [&](const Size& row, Value length) {
+      if (strategy.longest_in_lane == 0) context_.store(root_, {row}, accumulator_.result(accumulator_.initial()));
+      else reduce_short(lists, row, length);
     });
     builder_.barrier();
     if (strategy.groups_by_length) reduce_by_length(span, long_rows);
@@ -157,13 +152,13 @@ class ListReduction {
     });
   }
 
-  void reduce_short(const Context::Bounds& rows, const Size& row, Value length) {
+  void reduce_short(ShortLists& lists, const Size& row, Value length) {
     const Accumulator narrow = accumulator_.for_short_lists();
     const State variables = narrow.variables(true);
     const auto absorb = [&](Value item, const Size& position, Value is_there) {
       narrow.write(variables, narrow.absorb(narrow.read(variables), item, position, is_there));
     };
-    ShortLists(context_, axis_, node_.operands[0]).walk(rows, row, builder_.cast(length, DType::int32), absorb);
+    lists.walk(row, length, absorb);
     context_.store(root_, {row}, narrow.result(narrow.read(variables)));
   }
 

@@ -45,13 +45,9 @@ class ListSelection {
         reach_(reach) {}
 
   void select(int span) {
-    const Appender long_rows(builder_, context_.row_temporary(0, span));
-    const Context::Bounds& rows = context_.bounds(span);
-    builder_.lanes(rows.begin, rows.end, usual_length, [&](const Size& row) {
-      const Value is_long = builder_.less(longest_in_lane, length(row));
-      long_rows.append(is_long, builder_.integer(row));
-      in_lanes(rows, row, builder_.select(is_long, builder_.integer(0), builder_.integer(length(row))));
-    });
+    ShortLists lists(context_, axis_, keys_);
+    const Appender long_rows =
+        lists.in_lanes(span, longest_in_lane, [&](const Size& row, Value length) { in_lanes(lists, row, length); });
     builder_.serial(0, long_rows.count(), usual_length, [&](const Size& entry) { across_lanes(long_rows[entry]); });
   }
 
@@ -68,7 +64,6 @@ class ListSelection {
     return {builder_.read(variables.key), builder_.read(variables.position)};
   }
   Size begin(const Size& row) { return context_.offset(axis_, row); }
-  Size length(const Size& row) { return begin(row + 1) - begin(row); }
   Size address(const Size& row, const Size& rank) {
     return context_.address(root_, {reach_.from_end ? begin(row + 1) - 1 - rank : begin(row) + rank});
   }
@@ -109,16 +104,16 @@ class ListSelection {
     }
   }
 
-  void in_lanes(const Context::Bounds& rows, const Size& row, Value length) {
+  void in_lanes(ShortLists& lists, const Size& row, Value length) {
     const Best best = start(DType::int32);
     const auto consider = [&](Value key, const Size& position, Value is_there) {
       insert(best, {key, builder_.cast(builder_.integer(position), DType::int32)}, position, is_there);
     };
-    ShortLists(context_, axis_, keys_).walk(rows, row, builder_.cast(length, DType::int32), consider);
+    lists.walk(row, length, consider);
     for (std::int64_t rank = 0; rank < reach_.items; ++rank) {
       const Size position = Builder::symbol(builder_.cast(builder_.read(best[rank].position), DType::int64));
       builder_.combine(context_.memory(root_), address(row, rank), Op::copy, builder_.integer(begin(row) + position),
-                       builder_.less(rank, Builder::symbol(length)));
+                       builder_.less(rank, Builder::symbol(builder_.cast(length, DType::int64))));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "appender.h"
 #include "expressions.h"
 
 namespace tracefuse::detail {
@@ -18,20 +19,27 @@ class ShortLists {
 
   /// Whether the formula only computes on columns and its row's values. Lanes then load several items at once.
   [[nodiscard]] bool reads_runs() const { return !columns_.empty(); }
-  /// Inside a loop over lanes of the `rows`. The `length` is an int32, and zero for a list that is left out.
-  void walk(const Context::Bounds& rows, const Size& row, loop::Value length, const Visit& visit);
+  /// Runs `body` with a list of at most `longest` items in each lane, and gives the rows of the others. The `length` is
+  /// an int32. A list may come first with a length of zero, and then again. It uses the temporaries 0 and 1.
+  Appender in_lanes(int span, std::int64_t longest,
+                    const std::function<void(const Size& row, loop::Value length)>& body);
+  /// For use in that `body`.
+  void walk(const Size& row, loop::Value length, const Visit& visit);
 
  private:
   /// A node, which is read at the item's own position or through a match with other lists.
   using Use = std::pair<NodeId, std::optional<NodeId>>;
 
-  [[nodiscard]] std::set<Use> find_columns() const;
+  bool find_uses();
 
   Context& context_;
   loop::Builder& builder_;
   NodeId axis_;
   NodeId formula_;
   std::set<Use> columns_;
+  /// The gathers that repeat a value of the row.
+  std::set<NodeId> row_values_;
+  Context::Bounds rows_;
 };
 
 }  // namespace tracefuse::detail

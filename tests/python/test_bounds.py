@@ -43,3 +43,14 @@ def test_no_read_leaves_an_input(dtype):
             matrix, offsets, content = (against_guard_page(each, at_end) for each in (matrix, offsets, content))
             lists = ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), ak.contents.NumpyArray(content)))
             assert_same(compiled(matrix, lists), function(matrix, lists))
+
+
+def test_no_read_leaves_the_shorter_of_two_arrays_whose_lists_differ():
+    def lists(lengths):
+        return ak.unflatten(against_guard_page(np.ones(sum(lengths)), at_end=True), lengths)
+
+    compiled = tracefuse.jit(lambda x, y: ak.sum(x * y, axis=1))
+    lengths = [3] * 16 + [20] * 16 + [1] * 16
+    assert compiled(lists(lengths), lists(lengths)).tolist() == lengths
+    with pytest.raises(ValueError, match="at row 16"):
+        compiled(lists(lengths), lists([3] * 16 + [0] * 32))
