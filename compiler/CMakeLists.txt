@@ -10,7 +10,15 @@ foreach(file IN LISTS prelude_files)
 endforeach()
 configure_file(cuda/prelude.cpp.in prelude.cpp @ONLY)
 
+# The report's page, around its data.
+foreach(language html css js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${language})
+  file(READ report/page.${language} PAGE_${language})
+endforeach()
+configure_file(report/page.cpp.in page.cpp @ONLY)
+
 tracefuse_add_layer(tracefuse_compiler
+  "${CMAKE_CURRENT_BINARY_DIR}/page.cpp"
   "${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp"
   cache/build_id.cpp
   cache/disk_cache.cpp
@@ -20,12 +28,23 @@ tracefuse_add_layer(tracefuse_compiler
   cpu/generate.cpp
   cpu/jit.cpp
   cpu/kernel_cache.cpp
+  cpu/node_marks.cpp
   cpu/nplike.cpp
   cpu/prefetcher.cpp
   cuda/emit_kernel.cpp
   cuda/emit_pipeline.cpp
   cuda/nplike.cpp
   cuda/nvrtc.cpp
+  expression/awkward_functions.cpp
+  expression/expression.cpp
+  expression/functions.cpp
+  expression/numpy_functions.cpp
+  expression/object.cpp
+  expression/operators.cpp
+  expression/parser.cpp
+  expression/source_text.cpp
+  expression/tabled_functions.cpp
+  expression/tokens.cpp
   lower/accumulator.cpp
   lower/builder.cpp
   lower/combination_walks.cpp
@@ -66,10 +85,16 @@ tracefuse_add_layer(tracefuse_compiler
   place/offers.cpp
   place/placement.cpp
   place/report.cpp
+  place/status.cpp
   place/uploads.cpp
   program/call_steps.cpp
   program/program.cpp
   program/variant.cpp
+  report/dot.cpp
+  report/html.cpp
+  report/outline.cpp
+  report/report.cpp
+  report/svg.cpp
   stream/chunk_sizes.cpp
   stream/chunking.cpp
   stream/dense_windows.cpp
@@ -126,11 +151,11 @@ tracefuse_add_layer(tracefuse_compiler
   trace/writes.cpp
 )
 target_link_libraries(tracefuse_compiler PUBLIC tracefuse_ir tracefuse_runtime PRIVATE ${CMAKE_DL_LIBS})
-target_include_directories(tracefuse_compiler SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")
+target_include_directories(tracefuse_compiler SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}" "${RAPIDJSON_INCLUDE_DIR}")
 
 # Only these files see LLVM's headers.
 set_source_files_properties(cpu/emit_access.cpp cpu/emit_arithmetic.cpp cpu/emit_kernel.cpp cpu/generate.cpp cpu/jit.cpp
-  cpu/prefetcher.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIR}")
+  cpu/node_marks.cpp cpu/prefetcher.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIR}")
 if(StaticLLVM_HAS_AARCH64)
   set_source_files_properties(cpu/generate.cpp PROPERTIES COMPILE_DEFINITIONS TRACEFUSE_EMITS_AARCH64)
 endif()

@@ -11,6 +11,7 @@ tracefuse_add_layer(tracefuse_ir
   src/scanner.cpp
   src/scopes.cpp
   src/size.cpp
+  src/suggest.cpp
   src/text_parser.cpp
   src/text_printer.cpp
   src/type.cpp

@@ -8,6 +8,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN tracefuse
                     bindings/dispatch.cpp bindings/lazy.cpp bindings/module.cpp bindings/repeats.cpp
                     bindings/tracing.cpp)
 target_link_libraries(_core PRIVATE tracefuse Python::NumPy)
+target_compile_definitions(_core PRIVATE TRACEFUSE_VERSION="${PROJECT_VERSION}")
 tracefuse_configure(_core)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
 

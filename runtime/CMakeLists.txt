@@ -49,6 +49,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/reference/dense.cpp
   src/reference/nplike.cpp
   src/reference/ragged.cpp
+  src/replacement.cpp
   src/routines/matmul.cpp
   src/routines/sort.cpp
   src/scratch.cpp

@@ -17,6 +17,7 @@
 
 #include "tracefuse/runtime/environment.h"
 #include "tracefuse/runtime/stats.h"
+#include "tracefuse/status.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -49,8 +50,7 @@ std::optional<fs::path> private_folder() {
   return is_private ? folder : std::nullopt;
 }
 
-// Removes the entries that were used longest ago. Another process may be doing the same.
-void trim(const fs::path& folder) {
+std::vector<std::pair<fs::file_time_type, fs::path>> entries_in(const fs::path& folder) {
   std::vector<std::pair<fs::file_time_type, fs::path>> entries;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
@@ -58,6 +58,13 @@ void trim(const fs::path& folder) {
     std::error_code ignored;
     if (entry->path().extension() == extension) entries.emplace_back(entry->last_write_time(ignored), entry->path());
   }
+  return entries;
+}
+
+// Removes the entries that were used longest ago. Another process may be doing the same.
+void trim(const fs::path& folder) {
+  auto entries = entries_in(folder);
+  std::error_code error;
   std::ranges::sort(entries, std::greater());
   std::uintmax_t total = 0;
   for (const auto& [time, path] : entries) {
@@ -103,6 +110,29 @@ void store_on_disk(const std::string& key, const std::string& code) {
   if (is_written) fs::rename(draft, (*folder / key).concat(extension), ignored);
   fs::remove(draft, ignored);
   if (key.starts_with(trimming_keys)) trim(*folder);
+}
+
+CacheStatus disk_cache_status() {
+  const auto folder = named_folder();
+  if (!folder)
+    return {.most_bytes = most_bytes, .problem = "none of TRACEFUSE_CACHE_DIR, XDG_CACHE_HOME and HOME is set"};
+  CacheStatus status{.folder = *folder, .most_bytes = most_bytes};
+  const bool is_private = private_folder().has_value();
+  if (access(folder->c_str(), W_OK) != 0) status.problem = "it cannot be made or written";
+  else if (!is_private) status.problem = "another user can write there, so what is in it is not trusted";
+  for (const auto& [time, path] : entries_in(*folder)) {
+    std::error_code error;
+    const std::uintmax_t bytes = fs::file_size(path, error);
+    status.kernels += error ? 0 : 1;
+    status.bytes += error ? 0 : bytes;
+  }
+  return status;
+}
+
+void clear_disk_cache() {
+  const auto folder = named_folder();
+  if (!folder) return;
+  for (const auto& [time, path] : entries_in(*folder)) fs::remove(path);
 }
 
 }  // namespace tracefuse::detail

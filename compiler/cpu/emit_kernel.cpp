@@ -10,6 +10,7 @@
 
 #include "emit_access.h"
 #include "emit_arithmetic.h"
+#include "node_marks.h"
 #include "prefetcher.h"
 #include "tracefuse/runtime/pipeline.h"
 
@@ -53,14 +54,19 @@ class KernelEmitter {
     }
     for (const loop::Value stage : kernel_.body) {
       stage_ = stage;
-      values_[stage] = emit(kernel_[stage], stage);
+      emit_body({stage});
     }
     ir_.CreateRet(ir_.getInt64(0));
   }
 
  private:
   void emit_body(const std::vector<loop::Value>& body) {
-    for (const loop::Value value : body) values_[value] = emit(kernel_[value], value);
+    const llvm::DebugLoc outer = ir_.getCurrentDebugLocation();
+    for (const loop::Value value : body) {
+      mark_node(ir_, function_.getSubprogram(), kernel_[value].node);
+      values_[value] = emit(kernel_[value], value);
+    }
+    ir_.SetCurrentDebugLocation(outer);
   }
 
   Value* emit(const Instruction& instruction, loop::Value self) {
@@ -452,12 +458,14 @@ class KernelEmitter {
 
 }  // namespace
 
-void emit_kernel(const loop::Kernel& kernel, const Target& target, const std::string& name, llvm::Module& module) {
+void emit_kernel(const loop::Kernel& kernel, const Target& target, const std::string& name, llvm::Module& module,
+                 llvm::DISubprogram* scope) {
   llvm::Type* pointer = llvm::PointerType::get(module.getContext(), 0);
   auto* type =
       llvm::FunctionType::get(llvm::Type::getInt64Ty(module.getContext()), {pointer, pointer, pointer, pointer}, false);
   llvm::Function& function = *llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
   function.setDoesNotThrow();
+  function.setSubprogram(scope);
   function.addParamAttr(words, llvm::Attribute::NoAlias);
   for (const char* attribute : {"prefer-vector-width", "min-legal-vector-width"})
     function.addFnAttr(attribute, std::to_string(target.vector_bits));

@@ -3,6 +3,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCAsmInfo.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -16,6 +17,7 @@
 
 #include "emit_kernel.h"
 #include "llvm_errors.h"
+#include "node_marks.h"
 
 namespace tracefuse::detail::cpu {
 namespace {
@@ -72,21 +74,21 @@ std::shared_ptr<llvm::TargetMachine> borrow_machine(const Target& target) {
 /// One kernel as optimised LLVM IR. Each has a context of its own, so threads compile side by side.
 class Compilation {
  public:
-  Compilation(const loop::Kernel& kernel, const Target& target, const std::string& name)
+  Compilation(const loop::Kernel& kernel, const Target& target, const std::string& name, bool marks_nodes)
       : machine_(borrow_machine(target)), module_(name, context_) {
     module_.setDataLayout(machine_->createDataLayout());
     module_.setTargetTriple(as_argument(target.triple));
-    emit_kernel(kernel, target, name, module_);
+    emit_kernel(kernel, target, name, module_, marks_nodes ? make_scope(module_, name) : nullptr);
     std::string problems;
     llvm::raw_string_ostream stream(problems);
     if (llvm::verifyModule(module_, &stream)) raise(ErrorKind::internal, "invalid LLVM IR: " + problems);
     optimise();
   }
 
-  [[nodiscard]] std::string text() const {
-    std::string text;
-    llvm::raw_string_ostream(text) << module_;
-    return text;
+  std::string text() { return marked_text(module_); }
+
+  std::string assembly() {
+    return marked_assembly(generate(llvm::CodeGenFileType::AssemblyFile), machine_->getMCAsmInfo()->getCommentString());
   }
 
   std::string generate(llvm::CodeGenFileType type) {
@@ -164,15 +166,15 @@ Target make_target(const std::string& triple, const std::string& processor, bool
 }
 
 std::string object_code(const loop::Kernel& kernel, const Target& target, const std::string& name) {
-  return Compilation(kernel, target, name).generate(llvm::CodeGenFileType::ObjectFile);
+  return Compilation(kernel, target, name, false).generate(llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string llvm_text(const loop::Kernel& kernel, const Target& target, const std::string& name) {
-  return Compilation(kernel, target, name).text();
+  return Compilation(kernel, target, name, true).text();
 }
 
 std::string assembly_text(const loop::Kernel& kernel, const Target& target, const std::string& name) {
-  return Compilation(kernel, target, name).generate(llvm::CodeGenFileType::AssemblyFile);
+  return Compilation(kernel, target, name, true).assembly();
 }
 
 }  // namespace tracefuse::detail::cpu

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <utility>
 
@@ -16,6 +18,7 @@ namespace {
 
 // Each retry wastes less than a pass, and few are needed to reach single rows.
 constexpr std::int64_t block_shrinkage = 8;
+constexpr std::array<std::string_view, 3> stages{"loops", "llvm", "asm"};
 
 /// A region's kernels under one schedule.
 class Kernels {
@@ -94,11 +97,16 @@ class CompiledRegion final : public Executable {
   }
 
   [[nodiscard]] std::optional<std::string> dump(std::string_view stage) const override {
-    if (stage == "loops") return usual_.lowered.dump_loops();
-    if (stage != "llvm" && stage != "asm") return std::nullopt;
-    return usual_.lowered.dump([&](const loop::Kernel& kernel, const std::string& name) {
-      return stage == "llvm" ? llvm_text(kernel, target_, name) : assembly_text(kernel, target_, name);
-    });
+    if (std::ranges::count(stages, stage) == 0) return std::nullopt;
+    return usual_.lowered.for_each_pipeline([&](std::size_t pipeline) { return code_of(pipeline, stage); });
+  }
+
+  [[nodiscard]] std::vector<KernelListing> listings(bool with_code) const override {
+    std::vector<KernelListing> all = usual_.lowered.listings();
+    for (std::size_t number = 0; with_code && number < all.size(); ++number) {
+      for (const std::string_view stage : stages) all[number].code.emplace_back(stage, code_of(number, stage));
+    }
+    return all;
   }
 
   [[nodiscard]] std::string explain() const override {
@@ -107,6 +115,13 @@ class CompiledRegion final : public Executable {
   }
 
  private:
+  [[nodiscard]] std::string code_of(std::size_t pipeline, std::string_view stage) const {
+    if (stage == "loops") return usual_.lowered.dump_loops(pipeline);
+    return usual_.lowered.dump(pipeline, [&](const loop::Kernel& kernel, const std::string& name) {
+      return stage == "llvm" ? llvm_text(kernel, target_, name) : assembly_text(kernel, target_, name);
+    });
+  }
+
   Region region_;
   Target target_;
   Kernels usual_;

@@ -56,7 +56,8 @@ class Emitter {
  private:
   template <class... Parts>
   void line(fmt::format_string<Parts...> format, Parts&&... parts) {
-    text_ += indent_ + fmt::format(format, std::forward<Parts>(parts)...) + "\n";
+    text_ += indent_ + fmt::format(format, std::forward<Parts>(parts)...);
+    text_ += with_comments_ && node_ != loop::none ? fmt::format("  // %{}\n", node_) : "\n";
   }
 
   [[nodiscard]] std::string in_lane(Value value) const {
@@ -85,7 +86,12 @@ class Emitter {
   }
 
   void emit_body(const std::vector<Value>& body) {
-    for (const Value value : body) emit(kernel_[value], value);
+    const int outer = node_;
+    for (const Value value : body) {
+      node_ = kernel_[value].node;
+      emit(kernel_[value], value);
+    }
+    node_ = outer;
   }
 
   // `formula` gives lane `i`.
@@ -256,6 +262,7 @@ class Emitter {
   GridArguments arguments_;
   int first_parameter_;
   bool with_comments_;
+  int node_ = loop::none;
   std::string indent_ = "    ";
   std::string text_;
 };

@@ -55,13 +55,21 @@ class CompiledRegion final : public Executable {
   }
 
   [[nodiscard]] std::optional<std::string> dump(std::string_view stage) const override {
-    if (stage == "loops") return lowered_.dump_loops();
+    if (stage == "loops")
+      return lowered_.for_each_pipeline([&](std::size_t number) { return lowered_.dump_loops(number); });
     if (stage != "cuda" && stage != "ptx") return std::nullopt;
     const std::scoped_lock lock(mutex_);
-    std::string source = prelude;
-    for (std::size_t number = 0; number < forms_.size(); ++number)
-      source += emit_pipeline(*lowered_.module, lowered_.pipelines[number], forms_[number], std::to_string(number));
+    const std::string source =
+        prelude + lowered_.for_each_pipeline([&](std::size_t number) { return source_of(number); });
     return stage == "cuda" ? source : cached_image(source, with_options({Nvrtc::get().target(capability_, true)}));
+  }
+
+  [[nodiscard]] std::vector<KernelListing> listings(bool with_code) const override {
+    std::vector<KernelListing> all = lowered_.listings();
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t number = 0; with_code && number < all.size(); ++number)
+      all[number].code = {{"loops", lowered_.dump_loops(number)}, {"cuda", source_of(number)}};
+    return all;
   }
 
   [[nodiscard]] std::string explain() const override {
@@ -71,6 +79,10 @@ class CompiledRegion final : public Executable {
   }
 
  private:
+  [[nodiscard]] std::string source_of(std::size_t pipeline) const {
+    return emit_pipeline(*lowered_.module, lowered_.pipelines[pipeline], forms_[pipeline], std::to_string(pipeline));
+  }
+
   [[nodiscard]] std::vector<std::string> with_options(std::vector<std::string> options) const {
     options.insert(options.end(), options_.begin(), options_.end());
     return options;

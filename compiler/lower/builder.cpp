@@ -39,6 +39,7 @@ Builder::Builder(std::function<int(const Size&)> argument, int width)
 
 Value Builder::add(Instruction instruction, std::size_t depth) {
   estimate_.cost += cost_of(instruction) * scopes_[depth].trips;
+  instruction.node = node_;
   kernel_.instructions.push_back(std::move(instruction));
   depths_.push_back(depth);
   return static_cast<Value>(depths_.size()) - 1;

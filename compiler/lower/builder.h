@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "loop_ir.h"
@@ -25,6 +26,20 @@ struct Estimate {
 class Builder {
  public:
   using Body = std::function<void(const Size& position)>;
+
+  /// While it lives, new instructions are steps of that node of the graph.
+  class ForNode {
+   public:
+    ForNode(Builder& builder, std::uint32_t node)
+        : builder_(builder), outer_(std::exchange(builder.node_, static_cast<int>(node))) {}
+    ForNode(const ForNode&) = delete;
+    ForNode& operator=(const ForNode&) = delete;
+    ~ForNode() { builder_.node_ = outer_; }
+
+   private:
+    Builder& builder_;
+    int outer_;
+  };
 
   /// `argument` gives the word that holds a size of the graph.
   /// Costs are guessed for `width` lanes; the choices that follow suit other widths too.
@@ -108,6 +123,7 @@ class Builder {
 
   std::function<int(const Size&)> argument_;
   int width_;
+  int node_ = none;
   Kernel kernel_;
   std::vector<std::size_t> depths_;
   std::vector<Scope> scopes_;

@@ -180,6 +180,7 @@ class DenseStage {
     }
     open(loops, [&] { compute_roots(variables, std::ranges::is_sorted(loops, {}, &Loop::first)); });
     for (const auto& [root, own] : variables) {
+      const Builder::ForNode for_node(builder_, root);
       const Accumulator accumulator = accumulator_of(root);
       Accumulator::State state = accumulator.read(own);
       const bool folds = !loops.empty() && loops.back().in_lanes;
@@ -192,6 +193,7 @@ class DenseStage {
   void compute_roots(const std::map<NodeId, Accumulator::State>& variables, bool is_in_order) {
     Expressions expressions(context_);
     for (const NodeId root : stage_.roots) {
+      const Builder::ForNode for_node(builder_, root);
       const auto own = variables.find(root);
       if (own == variables.end()) {
         expressions.store_root(root, index_);

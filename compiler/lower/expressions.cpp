@@ -19,12 +19,14 @@ const Value* Expressions::remembered(NodeId id, const Index& index) const {
 }
 
 Value Expressions::value(NodeId id, const Index& index) {
+  const Builder::ForNode for_node(builder_, id);
   if (const Value* known = remembered(id, index)) return *known;
   if (context_.module.type(id).is_index()) return to_value(position(id, index));
   return context_.schedule.is_stored[id] ? context_.load(id, index, mask_) : compute_root(id, index);
 }
 
 Value Expressions::compute_root(NodeId id, const Index& index) {
+  const Builder::ForNode for_node(builder_, id);
   if (const Value* known = remembered(id, index)) return *known;
   const Value result = context_.module.type(id).is_index() ? to_value(compute_position(id, index)) : compute(id, index);
   remember(id, index, result);
@@ -32,6 +34,7 @@ Value Expressions::compute_root(NodeId id, const Index& index) {
 }
 
 void Expressions::store_root(NodeId id, const Index& index) {
+  const Builder::ForNode for_node(builder_, id);
   const Node& node = context_.module[id];
   if (context_.schedule.methods[id] == Method::overwrite) {
     overwrite(id, index);
@@ -102,6 +105,7 @@ Value Expressions::is_below(const Size& position, const Size& end) {
 }
 
 Expressions::Position Expressions::position(NodeId id, const Index& index) {
+  const Builder::ForNode for_node(builder_, id);
   const Value* known = remembered(id, index);
   const bool is_formula = context_.module[id].op == Op::match_lists && context_.schedule.home(id) != nullptr;
   if (known == nullptr && (is_formula || !context_.schedule.is_stored[id])) return compute_position(id, index);

@@ -113,7 +113,9 @@ void print_body(const Kernel& kernel, const std::vector<Value>& body, const std:
   for (const Value value : body) {
     const Instruction& instruction = kernel[value];
     text += indent + line_of(instruction, value) + (has_body(instruction.code) ? " {" : "");
-    text += with_comments && !instruction.comment.empty() ? "  # " + instruction.comment + "\n" : "\n";
+    if (with_comments && !instruction.comment.empty()) text += "  # " + instruction.comment;
+    else if (with_comments && instruction.node != none) text += fmt::format("  # %{}", instruction.node);
+    text += "\n";
     if (!has_body(instruction.code)) continue;
     print_body(kernel, instruction.body, indent + "  ", with_comments, text);
     text += indent + "}\n";

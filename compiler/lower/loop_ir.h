@@ -77,8 +77,9 @@ struct Instruction {
   Scalar literal{};
   bool is_varying = false;
   std::vector<Value> body{};
-  /// For readers only: it is no part of the kernel's identity.
+  /// For readers only, and no part of the kernel's identity: a remark, and the graph's node that it is a step of.
   std::string comment{};
+  int node = none;
 
   [[nodiscard]] Trips trips() const { return static_cast<Trips>(number); }
 };

@@ -71,6 +71,7 @@ Buffer table_of(const Node& constant) {
 }
 
 void lower_stage(Context& context, const Stage& stage, const std::string& comment) {
+  const loop::Builder::ForNode for_node(context.builder, stage.roots[0]);
   const Op op = context.module[stage.roots[0]].op;
   if (!stage.is_ragged) lower_dense_stage(context, stage, comment);
   else if (op == Op::reduce_lists) lower_list_reduction(context, stage, comment);
@@ -130,7 +131,10 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
     const std::set<NodeId> roots = roots_with_partials(plan, of_pieces);
     if (roots.empty()) return std::nullopt;
     Context context(region, schedule, number, plan);
-    for (const NodeId root : roots) lower_root(context, root);
+    for (const NodeId root : roots) {
+      const loop::Builder::ForNode for_node(context.builder, root);
+      lower_root(context, root);
+    }
     return std::move(context.builder).finish();
   };
   lowered.pieces = lower_partials(true, lower_pieces);
@@ -161,18 +165,32 @@ void LoweredRegion::add_aliases(Frame& frame) const {
     frame.values[alias] = reshaped(frame.values[source], frame.evaluate(module->type(alias).shape));
 }
 
-std::string LoweredRegion::dump(const std::function<std::string(const loop::Kernel&, const std::string&)>& text) const {
+std::string LoweredRegion::dump(std::size_t pipeline, const KernelText& text) const {
   std::string all;
-  for (std::size_t number = 0; number < pipelines.size(); ++number) {
-    for (const auto& [name, kernel] : pipelines[number].kernels()) all += text(*kernel, name + std::to_string(number));
-  }
+  for (const auto& [name, kernel] : pipelines[pipeline].kernels())
+    all += text(*kernel, name + std::to_string(pipeline));
   return all;
 }
 
-std::string LoweredRegion::dump_loops() const {
-  return dump([](const loop::Kernel& kernel, const std::string& name) {
+std::string LoweredRegion::dump_loops(std::size_t pipeline) const {
+  return dump(pipeline, [](const loop::Kernel& kernel, const std::string& name) {
     return fmt::format("kernel {} {{\n{}}}\n", name, loop::to_text(kernel, true));
   });
+}
+
+std::string LoweredRegion::for_each_pipeline(const std::function<std::string(std::size_t)>& text) const {
+  std::string all;
+  for (std::size_t number = 0; number < pipelines.size(); ++number) all += text(number);
+  return all;
+}
+
+std::vector<KernelListing> LoweredRegion::listings() const {
+  std::vector<KernelListing> all = list_pipelines(*module, schedule);
+  for (std::size_t number = 0; number < all.size(); ++number) {
+    all[number].work = pipelines[number].plan.work_done;
+    all[number].symbol = pipelines[number].plan.symbol;
+  }
+  return all;
 }
 
 }  // namespace tracefuse::detail

@@ -22,13 +22,18 @@ struct LoweredPipeline {
 
 /// A region as pipelines, and what every back end does around them.
 struct LoweredRegion {
+  using KernelText = std::function<std::string(const loop::Kernel&, const std::string& name)>;
+
   LoweredRegion(const Region& region, const Machine& machine);
 
   /// Gives the frame the results that are others under a new shape.
   void add_aliases(Frame& frame) const;
-  /// Joins what `text` gives for each kernel and its name.
-  [[nodiscard]] std::string dump(const std::function<std::string(const loop::Kernel&, const std::string&)>& text) const;
-  [[nodiscard]] std::string dump_loops() const;
+  /// Joins what `text` gives for each kernel of a pipeline, and its name.
+  [[nodiscard]] std::string dump(std::size_t pipeline, const KernelText& text) const;
+  [[nodiscard]] std::string dump_loops(std::size_t pipeline) const;
+  [[nodiscard]] std::string for_each_pipeline(const std::function<std::string(std::size_t)>& text) const;
+  /// Without their code.
+  [[nodiscard]] std::vector<KernelListing> listings() const;
 
   std::shared_ptr<const Module> module;
   Schedule schedule;

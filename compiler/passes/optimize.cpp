@@ -8,7 +8,7 @@
 
 namespace tracefuse::detail {
 
-Module optimize(const Module& module, const SizeValues& known, bool fast_math) {
+Module optimize(const Module& module, const SizeValues& known, bool fast_math, const PassObserver& observe) {
   Module current;
   const auto advance = [&](const char* pass, Module next) {
     try {
@@ -17,6 +17,7 @@ Module optimize(const Module& module, const SizeValues& known, bool fast_math) {
       raise(ErrorKind::internal, std::string(pass) + " made an " + error.what());
     }
     current = std::move(next);
+    if (observe) observe(pass, current);
   };
   advance("settling sizes", settle_sizes(module, known));
   advance("constant folding", fold_constants(current));

@@ -36,29 +36,63 @@ Schedule make_schedule(const Region& region, const Machine& machine) {
   return schedule;
 }
 
-std::string to_text(const Module& module, const Schedule& schedule) {
+namespace {
+
+KernelListing::Loop list_stage(const Module& module, const Schedule& schedule, const Stage& stage) {
   constexpr std::array places{"in registers", "in scratch", "joined in memory", "in memory"};
-  std::string text;
-  int number = 0;
+  std::vector<std::string> sizes(stage.domain.size());
+  std::ranges::transform(stage.domain, sizes.begin(), dimension_text);
+  KernelListing::Loop loop{fmt::format("[{}]", fmt::join(sizes, ", "))};
+  for (const NodeId root : stage.roots) {
+    const Home& home = schedule.homes.at(root);
+    loop.roots.emplace_back(root,
+                            home.is_accumulated ? "accumulated" : places.at(static_cast<std::size_t>(home.storage)));
+  }
+  std::set<NodeId> computed(stage.roots.begin(), stage.roots.end());
+  for (std::vector<NodeId> pending = stage.roots; !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    for (const NodeId operand : module[id].operands) {
+      if (!schedule.is_stored[operand] && computed.insert(operand).second) pending.push_back(operand);
+    }
+  }
+  loop.nodes.assign(computed.begin(), computed.end());
+  return loop;
+}
+
+std::string method_text(const Pipeline& pipeline) {
+  if (pipeline.method == Method::routine) return "as a routine";
+  return fmt::format("{}{}", pipeline.method == Method::overwrite ? "in place, " : "",
+                     pipeline.spans.empty() ? "one block" : "blocks of " + pipeline.spans[0].size.str());
+}
+
+}  // namespace
+
+std::vector<KernelListing> list_pipelines(const Module& module, const Schedule& schedule) {
+  std::vector<KernelListing> listings;
   for (const Pipeline& pipeline : schedule.pipelines) {
-    if (pipeline.method == Method::routine) {
-      const NodeId root = pipeline.stages[0].roots[0];
-      text += fmt::format("pipeline {}: %{} {}, as a routine\n", number++, root, info(module[root].op).name);
+    KernelListing& listing = listings.emplace_back(KernelListing{method_text(pipeline)});
+    for (const Stage& stage : pipeline.stages) listing.loops.push_back(list_stage(module, schedule, stage));
+  }
+  return listings;
+}
+
+std::string to_text(const Module& module, const Schedule& schedule) {
+  const auto named = [&](NodeId id) { return fmt::format("%{} {}", id, info(module[id].op).name); };
+  const std::vector<KernelListing> listings = list_pipelines(module, schedule);
+  std::string text;
+  for (std::size_t number = 0; number < listings.size(); ++number) {
+    const KernelListing& listing = listings[number];
+    if (schedule.pipelines[number].method == Method::routine) {
+      text += fmt::format("pipeline {}: {}, {}\n", number, named(listing.loops[0].roots[0].first), listing.method);
       continue;
     }
-    text += fmt::format("pipeline {}: {}{}\n", number++, pipeline.method == Method::overwrite ? "in place, " : "",
-                        pipeline.spans.empty() ? "one block" : "blocks of " + pipeline.spans[0].size.str());
-    for (const Stage& stage : pipeline.stages) {
-      std::vector<std::string> roots;
-      for (const NodeId root : stage.roots) {
-        const Home& home = schedule.homes.at(root);
-        roots.push_back(
-            fmt::format("%{} {} ({})", root, info(module[root].op).name,
-                        home.is_accumulated ? "accumulated" : places.at(static_cast<std::size_t>(home.storage))));
-      }
-      std::vector<std::string> sizes(stage.domain.size());
-      std::ranges::transform(stage.domain, sizes.begin(), dimension_text);
-      text += fmt::format("  loop over [{}]: {}\n", fmt::join(sizes, ", "), fmt::join(roots, ", "));
+    text += fmt::format("pipeline {}: {}\n", number, listing.method);
+    for (const KernelListing::Loop& loop : listing.loops) {
+      std::vector<std::string> roots(loop.roots.size());
+      std::ranges::transform(loop.roots, roots.begin(),
+                             [&](const auto& root) { return fmt::format("{} ({})", named(root.first), root.second); });
+      text += fmt::format("  loop over {}: {}\n", loop.domain, fmt::join(roots, ", "));
     }
   }
   return text;

@@ -116,6 +116,7 @@ struct Schedule {
 
 /// Chooses what to store, fuses it into pipelines and plans its buffers.
 Schedule make_schedule(const Region& region, const Machine& machine);
+std::vector<KernelListing> list_pipelines(const Module& module, const Schedule& schedule);
 std::string to_text(const Module& module, const Schedule& schedule);
 
 /// Decides `is_stored` and `roots`: a node is stored if it needs a loop of its own, or is too costly to repeat.

@@ -53,7 +53,9 @@ void find_last_uses(Placement& placement, const std::set<std::size_t>& writable)
 
 /// The IR text with a line for each transfer, and the back end as a comment on each other line.
 std::string to_text(const Placement& placement);
-/// One line for each node, with its back end and the reason.
+/// A node's back end and the reason.
+std::string explain(const Node& node, const Choice& choice);
+/// A line of that for each node.
 std::string explain(const PlacedRegion& placed);
 std::string explain(const Module& module, const PlacedTransfer& placed);
 std::string explain(const Module& module, const PlacedJump& placed);

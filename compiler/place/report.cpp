@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "placement.h"
 
 namespace tracefuse::detail {
@@ -31,8 +33,10 @@ std::string to_text(const Placement& placement) {
     return found == copies.end() ? id : found->second;
   };
   std::string lines;
+  const Origin* previous = nullptr;
   const auto add = [&](NodeId id, Node node, Device device, const std::string& comment) {
     for (NodeId& operand : node.operands) operand = name(operand, device);
+    lines += source_comment(node.origin.get(), std::exchange(previous, node.origin.get()));
     lines += fmt::format("  %{}: {}{}\n", id, to_text(node), comment.empty() ? "" : "  # " + comment);
   };
   for (NodeId id = 0; id < module.size(); ++id) {
@@ -60,13 +64,16 @@ std::string to_text(const Placement& placement) {
   return to_text(renamed, lines);
 }
 
+std::string explain(const Node& node, const Choice& choice) {
+  return fmt::format("on {}{}, as {}", choice.site.str(), others_text(choice.decision, node.op == Op::call),
+                     choice.reason);
+}
+
 std::string explain(const PlacedRegion& placed) {
   std::string text;
   for (const auto& [id, choice] : placed.choices) {
     const Node& node = (*placed.region.module)[id];
-    const std::string line = fmt::format("{} on {}{}, as {}", node.name(), choice.site.str(),
-                                         others_text(choice.decision, node.op == Op::call), choice.reason);
-    text += fmt::format("%{}: {}\n", id, located(node, line));
+    text += fmt::format("%{}: {}\n", id, located(node, node.name() + " " + explain(node, choice)));
   }
   return text;
 }

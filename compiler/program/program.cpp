@@ -188,6 +188,13 @@ std::string Program::dump(std::string_view stage) const {
   return plan ? plan->dump(stage) : state_->current()->dump(stage);
 }
 
+void detail::add_program(Outline& outline, const Program& program, const std::string& heading) {
+  const auto plan = program.lazy_calls_->last_plan();
+  if (!plan) program.state_->current()->add_to(outline, heading);
+  else
+    for (const auto& [name, step] : plan->steps()) add_program(outline, *step, name);
+}
+
 std::string Program::explain() const {
   const auto plan = lazy_calls_->last_plan();
   return plan ? plan->explain() : state_->current()->explain();

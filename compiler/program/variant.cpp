@@ -21,7 +21,7 @@
 namespace tracefuse::detail {
 namespace {
 
-constexpr std::array<std::string_view, 7> stages{"graph", "placed", "loops", "llvm", "asm", "cuda", "ptx"};
+constexpr std::array<std::string_view, 8> stages{"graph", "passes", "placed", "loops", "llvm", "asm", "cuda", "ptx"};
 
 // The written arguments that kernels can write as they do the program's own buffers.
 std::set<std::size_t> writable_inputs(const Module& module, const Assumptions& assumptions) {
@@ -35,8 +35,7 @@ std::set<std::size_t> writable_inputs(const Module& module, const Assumptions& a
   return writable;
 }
 
-Placement optimize_and_place(Module module, const Assumptions& assumptions, const CompileOptions& options,
-                             const Tuning& tuning, std::vector<Decision>& declined) {
+Module follow_arguments(Module module, const Assumptions& assumptions) {
   // Results follow the arguments that turn out to be on a GPU, though their types name none.
   const auto device_of = [](const Port& port) { return port.type.device(); };
   if (!std::ranges::equal(module.inputs, assumptions.devices, {}, device_of)) {
@@ -44,10 +43,7 @@ Placement optimize_and_place(Module module, const Assumptions& assumptions, cons
       module.inputs[i].type = module.inputs[i].type.on(assumptions.devices[i]);
     locate_outputs(module);
   }
-  const Candidates candidates(registry(), options.backend, DispatchContext::current());
-  module = call_offered_ops(module, candidates, assumptions.sizes, declined);
-  if (tuning.optimises) module = optimize(module, assumptions.sizes, options.fast_math);
-  return place(own_buffers(module, writable_inputs(module, assumptions)), candidates);
+  return module;
 }
 
 void refuse_transfers(const Placement& placement) {
@@ -64,8 +60,12 @@ void refuse_transfers(const Placement& placement) {
 }  // namespace
 
 Variant::Variant(const Graph& graph, Assumptions assumptions, const CompileOptions& options, const Tuning& tuning)
-    : assumptions_(std::move(assumptions)),
-      placement_(optimize_and_place(graph.module(), assumptions_, options, tuning, declined_)) {
+    : assumptions_(std::move(assumptions)), fast_math_(options.fast_math) {
+  const Candidates candidates(registry(), options.backend, DispatchContext::current());
+  offered_ =
+      call_offered_ops(follow_arguments(graph.module(), assumptions_), candidates, assumptions_.sizes, declined_);
+  const Module optimised = tuning.optimises ? optimize(offered_, assumptions_.sizes, fast_math_) : offered_;
+  placement_ = place(own_buffers(optimised, writable_inputs(optimised, assumptions_)), candidates);
   if (!options.allow_transfers) refuse_transfers(placement_);
   find_last_uses(placement_, writable_inputs(graph.module(), assumptions_));
   for (auto& step : placement_.steps) {
@@ -124,7 +124,18 @@ std::optional<PreparedCall> Variant::prepare(Binding binding) const {
   return std::move(preparation).finish();
 }
 
+std::string Variant::passes_text() const {
+  std::string last = to_text(offered_);
+  std::string text = "# before the passes:\n" + last;
+  optimize(offered_, assumptions_.sizes, fast_math_, [&](const char* pass, const Module& after) {
+    if (std::string now = to_text(after); now != last)
+      text += fmt::format("\n# after {}:\n{}", pass, last = std::move(now));
+  });
+  return text;
+}
+
 std::optional<std::string> Variant::find_stage(std::string_view stage) const {
+  if (stage == "passes") return passes_text();
   if (stage == "placed") return to_text(placement_);
   std::optional<std::string> text = executables_.empty() ? std::optional<std::string>("") : std::nullopt;
   for (const auto& executable : executables_) {
@@ -154,6 +165,11 @@ std::string Variant::explain() const {
     else text += detail::explain(*placement_.module, std::get<PlacedJump>(step)) + "\n";
   }
   return text;
+}
+
+void Variant::add_to(Outline& outline, const std::string& heading) const {
+  add_placement(outline, heading, placement_,
+                [&](std::size_t step) { return executables_[step]->listings(outline.has_code); });
 }
 
 void Variant::write_stages(const Graph& graph, const std::string& folder) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "../place/placement.h"
+#include "../report/outline.h"
 #include "tracefuse/program.h"
 #include "tracefuse/runtime/prepared_call.h"
 
@@ -34,15 +35,20 @@ class Variant {
   [[nodiscard]] std::optional<PreparedCall> prepare(Binding binding) const;
   [[nodiscard]] std::string dump(std::string_view stage) const;
   [[nodiscard]] std::string explain() const;
+  void add_to(Outline& outline, const std::string& heading) const;
 
  private:
   [[nodiscard]] std::map<NodeId, Layout> layouts_on(Device device) const;
   [[nodiscard]] std::optional<std::string> find_stage(std::string_view stage) const;
+  [[nodiscard]] std::string passes_text() const;
   void write_stages(const Graph& graph, const std::string& folder) const;
 
   Assumptions assumptions_;
   /// For each op that a plug-in offers, and did not get.
   std::vector<Decision> declined_;
+  /// What the passes start from.
+  Module offered_;
+  bool fast_math_;
   Placement placement_;
   /// For each step; null for a transfer.
   std::vector<std::unique_ptr<Executable>> executables_;

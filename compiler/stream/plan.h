@@ -45,6 +45,8 @@ struct Plan {
   /// The steps that need all rows of something that could otherwise have streamed.
   std::vector<std::string> obstacles{};
 
+  /// Its programs in order, each with a heading.
+  [[nodiscard]] std::vector<std::pair<std::string, const Program*>> steps() const;
   [[nodiscard]] std::string explain() const;
   [[nodiscard]] std::string dump(std::string_view stage) const;
 };

@@ -43,19 +43,22 @@ std::string describe(const FedModule& fed, std::size_t feed, const std::vector<b
 template <class Text>
 std::string for_steps(const Plan& plan, const char* mark, Text text_of) {
   std::string text;
-  const auto add = [&](const std::string& heading, const Program& program) {
-    text += fmt::format("{}{}:\n{}", mark, heading, text_of(program));
-  };
-  for (std::size_t i = 0; i < plan.passes.size(); ++i) {
-    const Pass& pass = plan.passes[i];
-    if (pass.prepare) add(fmt::format("before pass {}", i + 1), pass.prepare->program);
-    add(fmt::format("each chunk of pass {}", i + 1), pass.chunk.program);
-  }
-  if (plan.last) add(plan.passes.empty() ? "then" : "after the passes", plan.last->program);
+  for (const auto& [heading, program] : plan.steps())
+    text += fmt::format("{}{}:\n{}", mark, heading, text_of(*program));
   return text;
 }
 
 }  // namespace
+
+std::vector<std::pair<std::string, const Program*>> Plan::steps() const {
+  std::vector<std::pair<std::string, const Program*>> all;
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    if (passes[i].prepare) all.emplace_back(fmt::format("before pass {}", i + 1), &passes[i].prepare->program);
+    all.emplace_back(fmt::format("each chunk of pass {}", i + 1), &passes[i].chunk.program);
+  }
+  if (last) all.emplace_back(passes.empty() ? "then" : "after the passes", &last->program);
+  return all;
+}
 
 std::string Plan::explain() const {
   std::string text;

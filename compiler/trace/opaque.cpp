@@ -6,7 +6,9 @@ namespace tracefuse::detail {
 namespace {
 
 // The description is Awkward's text of the type. A field's name can look like a mark, which only refuses more.
+// JSON of no one type is described in words.
 bool may_hold(std::string_view description, Hidden what) {
+  if (description.starts_with("mixed ")) return true;
   const auto has = [&](std::string_view mark) { return description.find(mark) != std::string_view::npos; };
   switch (what) {
     case Hidden::lists: return has("*");

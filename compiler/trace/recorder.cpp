@@ -43,6 +43,8 @@ NodeId Recorder::add(Node node) {
   guardable_.push_back(
       simple && !counts_items && added.type.shape.empty() &&
       std::ranges::all_of(module.dependencies(id), [&](NodeId other) -> bool { return guardable_[other]; }));
+  is_fixed_.push_back(guardable_.back() && added.op != Op::size && examples_.back() &&
+                      std::ranges::all_of(added.operands, [&](NodeId other) -> bool { return is_fixed_[other]; }));
   return id;
 }
 
@@ -100,8 +102,7 @@ Size Recorder::new_symbol(const std::string& stem) {
 }
 
 void Recorder::guard(NodeId id, const Scalar& expected, const Failure& failure) {
-  if (module[id].op != Op::constant && guarded_.insert(id).second)
-    module.guards.push_back({id, expected, failure, origin});
+  if (!is_fixed_[id] && guarded_.insert(id).second) module.guards.push_back({id, expected, failure, origin});
 }
 
 Scalar Recorder::guarded_value(NodeId id) {

@@ -83,6 +83,8 @@ class Recorder {
   Interner interner_;
   std::vector<std::optional<Scalar>> examples_;
   std::vector<bool> guardable_;
+  /// Whether a number is the same in every call, and so needs no guard.
+  std::vector<bool> is_fixed_;
   std::set<NodeId> guarded_;
   std::map<std::string, int> next_suffix_;
 };

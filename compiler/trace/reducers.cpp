@@ -11,6 +11,7 @@
 #include "dense.h"
 #include "groups.h"
 #include "promotion.h"
+#include "reducer_names.h"
 #include "tracefuse/elementwise.h"
 #include "tracefuse/missing.h"
 #include "tracefuse/structure.h"
@@ -272,6 +273,13 @@ TypeTracer of_complex(const Call& call, std::string_view name, TypeTracer x, con
 }
 
 }  // namespace
+
+std::vector<std::string_view> reducer_names() {
+  std::vector<std::string_view> names(recipes.size());
+  std::ranges::transform(recipes, names.begin(), &Recipe::name);
+  return names;
+}
+
 }  // namespace detail
 
 TypeTracer reduce(std::string_view name, const Operand& x, const Axes& axes, const ReduceOptions& options) {

@@ -25,9 +25,12 @@ Scanner::Nested::Nested(Scanner& scanner) : scanner_(scanner) {
 char Scanner::peek() {
   while (position_ < text_.size()) {
     const char c = text_[position_];
-    if (c == '#') position_ = std::min(text_.find('\n', position_), text_.size());
-    else if (c == ' ' || c == '\t' || c == '\r' || c == '\n') ++position_;
-    else return c;
+    if (c != '#' && c != ' ' && c != '\t' && c != '\r' && c != '\n') return c;
+    ++position_;
+    if (c != '#') continue;
+    comment_ = text_.substr(position_, text_.find('\n', position_) - position_);
+    position_ += comment_.size();
+    if (comment_.ends_with('\r')) comment_.remove_suffix(1);
   }
   return '\0';
 }
@@ -123,6 +126,11 @@ std::string quote(std::string_view text) {
     else result += c;
   }
   return result + '"';
+}
+
+std::string one_line(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char code) { return code < 0x20 || code == 0x7f; }, ' ');
+  return text;
 }
 
 std::string name_text(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "tracefuse/ir/type.h"
 
@@ -40,6 +41,8 @@ class Scanner {
   /// The characters of a number, `inf`, `nan`, `true` or `false`.
   std::string_view literal();
   std::int64_t integer();
+  /// What followed the `#` of the last comment, which is then forgotten.
+  std::string_view take_comment() { return std::exchange(comment_, {}); }
   [[noreturn]] void fail(const std::string& problem) const;
 
   /// Reads items separated by commas up to `close`.
@@ -54,11 +57,14 @@ class Scanner {
  private:
   std::string_view text_;
   std::string subject_;
+  std::string_view comment_;
   std::size_t position_ = 0;
   int depth_ = 0;
 };
 
 std::string quote(std::string_view text);
+/// With spaces for control characters, which could end a comment.
+std::string one_line(std::string text);
 /// An identifier as it is, anything else quoted.
 std::string name_text(std::string_view name);
 

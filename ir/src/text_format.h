@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tracefuse/ir/op.h"
+#include "scanner.h"
+#include "tracefuse/ir/node.h"
 
 namespace tracefuse::detail {
 
@@ -13,6 +14,11 @@ constexpr std::int64_t text_version = 1;
 /// In the order of ErrorKind.
 constexpr std::array<std::string_view, 8> error_names{"TypeError",     "ValueError",  "IndexError",       "AxisError",
                                                       "OverflowError", "MemoryError", "UnsupportedError", "GuardError"};
+
+/// How a comment starts that holds the source line of the node after it.
+inline std::string source_label(const Origin& origin) {
+  return " " + one_line(origin.file.substr(origin.file.rfind('/') + 1)) + ":" + std::to_string(origin.line) + ": ";
+}
 
 /// What the text calls an op's integer attributes.
 constexpr std::string_view integers_label(Op op) {

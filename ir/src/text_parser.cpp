@@ -114,7 +114,7 @@ class Parser {
     return {static_cast<ErrorKind>(kind - error_names.begin()), scanner_.string()};
   }
 
-  std::shared_ptr<const Origin> read_origin() {
+  std::shared_ptr<const Origin> read_origin(std::string_view comment = {}) {
     if (!scanner_.accept("@")) return nullptr;
     Origin origin;
     origin.function = scanner_.name();
@@ -122,6 +122,10 @@ class Parser {
       origin.file = scanner_.string();
       scanner_.expect(":");
       origin.line = static_cast<int>(scanner_.integer());
+      std::string& source = sources_[{origin.file, origin.line}];
+      if (const std::string label = source_label(origin); comment.starts_with(label))
+        source = comment.substr(label.size());
+      origin.source = source;
     }
     return std::make_shared<const Origin>(std::move(origin));
   }
@@ -174,6 +178,7 @@ class Parser {
 
   void read_node() {
     const Scanner at_start = scanner_;
+    const std::string_view comment = scanner_.take_comment();
     if (read_reference() != module_.size()) at_start.fail(fmt::format("expected node %{}", module_.size()));
     scanner_.expect(":");
     Node node{.type = read_value_type()};
@@ -181,7 +186,7 @@ class Parser {
     read_op(node);
     if (node.op == Op::call) read_call(node);
     else read_attributes(node);
-    node.origin = read_origin();
+    node.origin = read_origin(comment);
 
     const ValueType declared = node.type;
     try {
@@ -207,6 +212,8 @@ class Parser {
 
   Scanner scanner_;
   Module module_;
+  /// By file and line.
+  std::map<std::pair<std::string, int>, std::string> sources_;
 };
 
 }  // namespace

@@ -67,12 +67,21 @@ std::string to_text(const Node& node) {
   return text + origin_text(node.origin);
 }
 
+std::string source_comment(const Origin* origin, const Origin* previous) {
+  if (origin == nullptr || origin->source.empty()) return "";
+  if (previous != nullptr && previous->line == origin->line && previous->file == origin->file) return "";
+  return fmt::format("  #{}{}\n", source_label(*origin), one_line(origin->source));
+}
+
 std::string to_text(const Module& module, const std::optional<std::string>& nodes) {
   std::string text = fmt::format("tracefuse ir {}\n", text_version);
   for (const Port& port : module.inputs) text += port_text("input", port);
   if (!module.arguments.tag.empty()) text += "arguments = " + nesting_text(module.arguments) + "\n";
   if (nodes) text += *nodes;
-  for (NodeId id = 0; !nodes && id < module.size(); ++id) text += fmt::format("  %{}: {}\n", id, to_text(module[id]));
+  for (NodeId id = 0; !nodes && id < module.size(); ++id) {
+    text += source_comment(module[id].origin.get(), id > 0 ? module[id - 1].origin.get() : nullptr);
+    text += fmt::format("  %{}: {}\n", id, to_text(module[id]));
+  }
   for (const Guard& guard : module.guards) {
     text += fmt::format("guard %{} == {}{}{}\n", guard.value, guard.expected.str(), failure_text(guard.failure),
                         origin_text(guard.origin));

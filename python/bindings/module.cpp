@@ -1,3 +1,4 @@
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
 #include <array>
@@ -5,6 +6,7 @@
 
 #include "bindings.h"
 #include "tracefuse/custom_op.h"
+#include "tracefuse/pictures.h"
 #include "tracefuse/program.h"
 #include "tracefuse/runtime/execution.h"
 #include "tracefuse/runtime/preferences.h"
@@ -145,13 +147,18 @@ void bind_programs(nb::module_& module) {
                    })
       .def("with_callees", detail::with_callees)
       .def("needed_columns", &Graph::needed_columns)
+      .def("to_dot", nb::overload_cast<const Graph&>(to_dot))
+      .def("to_svg", nb::overload_cast<const Graph&>(to_svg))
       .def("text", &Graph::str);
 
   const nb::call_guard<nb::gil_scoped_release> unlocked;
   nb::class_<Program>(module, "Program")
       .def("call", call)
       .def("dump", &Program::dump, unlocked)
-      .def("explain", &Program::explain, unlocked);
+      .def("explain", &Program::explain, unlocked)
+      .def("report", &Program::report, nb::arg(), nb::arg().none(), unlocked)
+      .def("to_dot", nb::overload_cast<const Program&>(to_dot), unlocked)
+      .def("to_svg", nb::overload_cast<const Program&>(to_svg), unlocked);
 
   module.def("parse", parse);
   module.def(
@@ -177,6 +184,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(tracefuse::python::translate);
   tracefuse::detail::set_interrupt_check(tracefuse::python::check_signals);
+  module.attr("version") = TRACEFUSE_VERSION;
   tracefuse::python::bind_types(module);
   tracefuse::python::bind_devices(module);
   tracefuse::python::bind_dispatch(module);

@@ -50,7 +50,8 @@ void start_trace(Trace* trace, const nb::list& inputs, const nb::callable& locat
   // A handle, because the function lives as long as its module.
   new (trace) Trace(converted, [function = nb::handle(locate)] {
     const nb::object place = function();
-    return detail::Origin{nb::cast<std::string>(place[0]), nb::cast<int>(place[1]), {}};
+    return detail::Origin{
+        nb::cast<std::string>(place[0]), nb::cast<int>(place[1]), {}, nb::cast<std::string>(place[2])};
   });
 }
 

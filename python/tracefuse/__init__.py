@@ -1,6 +1,6 @@
 """Trace NumPy and Awkward code into a typed graph, and compile it into fused, parallel loops."""
 
-from tracefuse import cuda
+from tracefuse import _core, cuda
 from tracefuse._backend_of import Backend, backend_of
 from tracefuse._backend_scope import BackendScope
 from tracefuse._control import cond, fori_loop, while_loop
@@ -28,6 +28,8 @@ from tracefuse._trace import trace
 from tracefuse._tracer import TypeTracer
 from tracefuse._transfers import to_device, to_host
 from tracefuse._verify import Verification, verify
+
+__version__: str = _core.version
 
 __all__ = [
     "Backend",

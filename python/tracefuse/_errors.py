@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import inspect
+import linecache
 import warnings
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from numpy.exceptions import AxisError
 
 from tracefuse._user_code import is_users
 
+_LONGEST_SOURCE = 200
 _refusals: contextvars.ContextVar[list[Exception] | None] = contextvars.ContextVar("refusals", default=None)
 
 
@@ -92,6 +94,12 @@ def user_line() -> tuple[str, int]:
     if frame is None:
         return "", 0
     return frame.f_code.co_filename.encode(errors="replace").decode(), frame.f_lineno
+
+
+def user_source() -> tuple[str, int, str]:
+    """As `user_line`, and the text of that line."""
+    file, line = user_line()
+    return file, line, linecache.getline(file, line).strip()[:_LONGEST_SOURCE].encode(errors="replace").decode()
 
 
 def located(what: str, problem: str) -> str:

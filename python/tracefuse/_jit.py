@@ -105,6 +105,7 @@ class Jitted(Generic[_Parameters, _Result]):
         self._traces: dict[Hashable, tuple[_Traced, ...]] = {}
         self._repeats = Repeats()
         self._explain: Callable[[], str] | None = None
+        self._program: Program | None = None
         self._own_changes = 0
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
@@ -130,6 +131,15 @@ class Jitted(Generic[_Parameters, _Result]):
             raise ValueError("the function has not been called yet, so there is nothing to explain")
         return self._explain()
 
+    @property
+    def program(self) -> Program:
+        """The program of the last call, for its `graph`, `dump` and `report`."""
+        if self._pieces is not None:
+            raise ValueError("with partial=True a call runs several programs; explain() describes them")
+        if self._program is None:
+            raise ValueError("the function has not been called yet, so it has no program")
+        return self._program
+
     def __get__(self, instance: object, owner: object = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
@@ -147,13 +157,13 @@ class Jitted(Generic[_Parameters, _Result]):
             form = form, *kwargs
         # Written out, since each call of a helper would add a tenth to the time.
         if (repeat := self._repeats.by_form.get(form)) is not None:
-            run, explain, scope, checks, captured, returns_tuple = repeat
+            run, explain, program, scope, checks, captured, returns_tuple = repeat
             for check in checks:
                 if not check():
                     break
             else:
                 if scope is CURRENT.get() and (results := run(values + captured)) is not None:
-                    self._explain = explain
+                    self._explain, self._program = explain, program
                     return results if returns_tuple else results[0]
         return self._call(_Call(values, tuple(kwargs), form))
 
@@ -189,7 +199,7 @@ class Jitted(Generic[_Parameters, _Result]):
         return NotImplemented
 
     def _run(self, traced: _Traced, call: _Call, *, raises: bool) -> Any:
-        self._explain = traced.program.explain
+        self._explain, self._program = traced.program.explain, traced.program
         leaves, signatures = call.leaves + traced.arrays, call.signatures + traced.signatures
         callers = Callers(call.originals | traced.originals) if call.originals or traced.originals else None
         result = traced.program._run(leaves, signatures, raises=raises, given=call.given, callers=callers)

@@ -18,7 +18,7 @@ from tracefuse._behaviors import Behaviors
 from tracefuse._callers import Callers, Originals
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
-from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
+from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_source
 from tracefuse._items import map_items
 from tracefuse._program import Graph, Options, Program, apply_field_edits
 from tracefuse._recording import Recording, is_holdable
@@ -149,7 +149,7 @@ class PartialRecording(Recording):
         returns = "list", None, (_nesting.LEAF,) * len(handles)
         graph = self.core.finish(handles, ("", "", ()), ("", "", ()))
         examples, self.examples = self.examples, []
-        self.core = _core.Trace([], user_line)
+        self.core = _core.Trace([], user_source)
         self._tracers, self._arrays, self._awkward_inputs = [], {}, []
         record = self.breaks.setdefault(reason, Break())
         record.count += 1

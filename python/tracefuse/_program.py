@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ from tracefuse._errors import GuardError, UnsupportedError
 from tracefuse._foreign import note_write
 from tracefuse._lazy import dask_calls
 from tracefuse._lazy.array import LazyArray
+from tracefuse._pictures import Pictured
+from tracefuse._profile import Profile
 
 # The custom ops that are defined in Python, by the names that graphs call them by.
 OPS: dict[str, Any] = {}
@@ -39,7 +42,7 @@ class Options(NamedTuple):
     allow_transfers: bool
 
 
-class Graph:
+class Graph(Pictured):
     """A traced computation. `str` gives its IR text, which `parse` reads back."""
 
     def __init__(
@@ -72,6 +75,9 @@ class Graph:
         ops = {name: OPS[name] for name in self._handle.callees if name in OPS}
         return (_parse_beside, (str(self), ops)) if ops else (parse, (str(self),))
 
+    def _pictured(self) -> _core.Graph:
+        return self._handle
+
     @functools.cached_property
     def _returns(self) -> _nesting.Tree:
         if self._traced_returns is not None:
@@ -88,7 +94,7 @@ class Graph:
         return dict.fromkeys(self._handle.input_names, _nesting.LEAF)
 
 
-class Program:
+class Program(Pictured):
     """A compiled graph. Call it like the function that was traced, with arrays of any length."""
 
     def __init__(
@@ -131,12 +137,19 @@ class Program:
         return self._run(leaves, signatures, raises=True, given=(values, leaves), callers=callers)
 
     def dump(self, stage: str = "graph") -> str:
-        """The text of a stage: "graph", "placed", "loops", "llvm", "asm", "cuda" or "ptx", for the code last run."""
+        """The code last run, at a stage: "graph", "passes", "placed", "loops", "llvm", "asm", "cuda" or "ptx"."""
         return self._last.dump(stage)
 
     def explain(self) -> str:
         """Where each node runs and why, and how nodes were fused."""
         return self._last.explain()
+
+    def report(self, path: str | os.PathLike[str], profile: Profile | None = None) -> None:
+        """Writes one HTML page with the graph and each node's code, and the kernels' times from a `profile`."""
+        self._last.report(os.fspath(path), None if profile is None else profile._started())
+
+    def _pictured(self) -> _core.Program:
+        return self._last
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile, (self._graph, *self._options)

@@ -16,7 +16,7 @@ from tracefuse._behaviors import Behaviors
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, dense_type
-from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_line
+from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_source
 from tracefuse._items import map_items
 from tracefuse._lazy.array import LazyArray
 from tracefuse._shadows import Shadows
@@ -48,7 +48,7 @@ class Recording:
         self._embeds = embeds
         self.examples = list(examples)
         self.core = _core.Trace(
-            [(name, _as_input(each)) for name, each in zip(names, examples, strict=True)], user_line
+            [(name, _as_input(each)) for name, each in zip(names, examples, strict=True)], user_source
         )
         self.behaviors = Behaviors(behaviors_of(examples))
         # Each is a copy of a user's class, which may change before the next trace.

@@ -21,6 +21,7 @@ class Repeat(NamedTuple):
 
     run: Callable[[tuple[Any, ...]], tuple[Any, ...] | None]
     explain: Callable[[], str]
+    program: Program
     scope: Scope
     checks: list[Callable[[], object]]
     captured: tuple[Any, ...]
@@ -62,5 +63,5 @@ class Repeats:
             if len(self.by_form) >= _MOST_FORMS:
                 self.by_form.popitem(last=False)
             self.by_form[form] = Repeat(
-                prepared.run, prepared.explain, scope, captures.checks, tuple(captured), returns_tuple
+                prepared.run, prepared.explain, program, scope, captures.checks, tuple(captured), returns_tuple
             )

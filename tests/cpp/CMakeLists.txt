@@ -4,6 +4,7 @@ add_executable(tracefuse_tests
   random_graphs.cpp
   test_cuda.cpp
   test_disk_cache.cpp
+  test_expression.cpp
   test_ir.cpp
   test_lazy.cpp
   test_numpy.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -28,10 +29,12 @@ struct CompileOptions {
 /// An array in memory, or one that a call reads what it needs of.
 using Argument = std::variant<Array, LazyArray>;
 
+class Profile;
 class Program;
 
 namespace detail {
 class LazyCalls;
+struct Outline;
 class PreparedCall;
 class ProgramState;
 class Stream;
@@ -46,6 +49,8 @@ struct Prepared {
 
 /// For arguments that a call has just taken. Nothing unless it is small, dense and on the CPU alone.
 std::optional<Prepared> prepare(const Program& program, std::span<const Array> arguments);
+/// Adds the code that ran last.
+void add_program(Outline& outline, const Program& program, const std::string& heading = {});
 }  // namespace detail
 
 /// A compiled graph. It serves every length, and any number of threads may call it at once.
@@ -72,15 +77,18 @@ class Program {
   }
 
   [[nodiscard]] const Graph& graph() const;
-  /// The text of a stage: "graph", "placed", "loops", "llvm", "asm", "cuda" or "ptx". The later ones show the code last
-  /// run.
+  /// The text of a stage: "graph", "passes", "placed", "loops", "llvm", "asm", "cuda" or "ptx". The later ones show
+  /// the code last run.
   [[nodiscard]] std::string dump(std::string_view stage) const;
   /// Where each node runs and why, how nodes were fused, and how lazy arguments were read.
   [[nodiscard]] std::string explain() const;
+  /// Writes the same as one HTML page, with the graph and each node's code, and its time if there is a `profile`.
+  void report(const std::filesystem::path& path, const Profile* profile = nullptr) const;
 
  private:
   friend Program compile(const Graph& graph, const CompileOptions& options);
   friend class detail::Stream;
+  friend void detail::add_program(detail::Outline& outline, const Program& program, const std::string& heading);
   friend std::optional<detail::Prepared> detail::prepare(const Program& program, std::span<const Array> arguments);
   static Array only_output(std::vector<Array> outputs);
 

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/runtime/npy.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -219,7 +220,7 @@ NpyHeader read_header(const Bytes& bytes) {
   return header;
 }
 
-std::string header_for(DType dtype, const std::vector<std::int64_t>& shape) {
+std::string npy_header_for(DType dtype, const std::vector<std::int64_t>& shape) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t preamble = magic.size() + 4;
   std::string text = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}",

@@ -36,7 +36,5 @@ struct NpyHeader {
 };
 
 NpyHeader read_header(const Bytes& bytes);
-/// All that comes before row-major data.
-std::string header_for(DType dtype, const std::vector<std::int64_t>& shape);
 
 }  // namespace tracefuse::detail

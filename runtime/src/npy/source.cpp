@@ -111,6 +111,18 @@ class BoxReader {
   std::vector<char> scratch_;
 };
 
+const NpyItem& field_of(const Bytes& bytes, const NpyItem& item, const std::string& name) {
+  const auto found = std::ranges::find(item.fields, name, &NpyItem::name);
+  if (found == item.fields.end()) bytes.refuse(fmt::format("it has no field '{}'", name));
+  return *found;
+}
+
+std::vector<std::string> field_names(const NpyItem& item) {
+  std::vector<std::string> names(item.fields.size());
+  std::ranges::transform(item.fields, names.begin(), &NpyItem::name);
+  return names;
+}
+
 class NpySource final : public BackendArray {
  public:
   NpySource(std::shared_ptr<const Bytes> bytes, const std::vector<std::string>& field) : bytes_(std::move(bytes)) {
@@ -120,9 +132,7 @@ class NpySource final : public BackendArray {
     add_axes(header.shape, header.item.bytes, is_column_major_);
     const NpyItem* item = &header.item;
     for (const std::string& name : field) {
-      const auto found = std::ranges::find(item->fields, name, &NpyItem::name);
-      if (found == item->fields.end()) bytes_->refuse(fmt::format("it has no field '{}'", name));
-      item = &*found;
+      item = &field_of(*bytes_, *item, name);
       start_ += item->offset;
       add_axes(item->shape, item->bytes, false);
     }
@@ -165,9 +175,7 @@ class NpySource final : public BackendArray {
     if (item.code.find_first_of("SUa") <= 1) return fmt::format("text ({}), not numbers", item.code);
     if (item.code.find_first_of("mM") <= 1) return fmt::format("times ({}); save them as integers", item.code);
     if (!item.code.empty()) return fmt::format("items of {}, which cannot be computed on", item.code);
-    std::vector<std::string> names(item.fields.size());
-    std::ranges::transform(item.fields, names.begin(), &NpyItem::name);
-    return fmt::format("records; name one of the fields {}", fmt::join(names, ", "));
+    return fmt::format("records; name one of the fields {}", fmt::join(field_names(item), ", "));
   }
 
   void add_axes(const Integers& shape, std::int64_t item_bytes, bool is_column_major) {
@@ -200,6 +208,16 @@ std::shared_ptr<const Bytes> bytes_of(const std::filesystem::path& path, const N
 
 Source npy_source(const std::filesystem::path& path, const NpyOptions& options) {
   return std::make_shared<NpySource>(bytes_of(path, options), options.field);
+}
+
+std::vector<std::string> npy_fields(const std::filesystem::path& path, const NpyOptions& options) {
+  const auto bytes = bytes_of(path, options);
+  const NpyHeader header = read_header(*bytes);
+  const NpyItem* item = &header.item;
+  for (const std::string& name : options.field) item = &field_of(*bytes, *item, name);
+  std::vector<std::string> names = field_names(*item);
+  std::erase(names, "");  // padding
+  return names;
 }
 
 std::optional<std::string> structured_npy_header(const std::filesystem::path& path, const NpyOptions& options) {

@@ -111,6 +111,8 @@ void locate_outputs(Module& module);
 
 /// A node's type, op, operands, attributes and origin.
 std::string to_text(const Node& node);
+/// A comment with the user's line, to stand above its nodes. Empty if that is unknown, or is the line of `previous`.
+std::string source_comment(const Origin* origin, const Origin* previous);
 /// `nodes` stands in place of the module's own lines of nodes.
 std::string to_text(const Module& module, const std::optional<std::string>& nodes = std::nullopt);
 

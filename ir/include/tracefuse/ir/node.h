@@ -51,6 +51,8 @@ struct Origin {
   std::string file;
   int line = 0;
   std::string function;
+  /// The text of that line, where the front end has it.
+  std::string source{};
 
   /// `analysis.py:14: add: ` and the message.
   [[nodiscard]] std::string describe(const std::string& message) const;

@@ -32,6 +32,10 @@ namespace detail {
 Source npy_source(const std::filesystem::path& path, const NpyOptions& options);
 /// For a structured array, its header, which is a Python literal.
 std::optional<std::string> structured_npy_header(const std::filesystem::path& path, const NpyOptions& options);
+/// The fields of what `options` lead to. None unless that is a structure.
+std::vector<std::string> npy_fields(const std::filesystem::path& path, const NpyOptions& options);
+/// All that comes before row-major data.
+std::string npy_header_for(DType dtype, const std::vector<std::int64_t>& shape);
 }  // namespace detail
 
 }  // namespace tracefuse

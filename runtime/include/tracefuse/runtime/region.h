@@ -57,6 +57,25 @@ struct Region {
   Tuning tuning{};
 };
 
+/// One pipeline of a compiled region, for readers.
+struct KernelListing {
+  struct Loop {
+    std::string domain;
+    /// All that it computes, in order.
+    std::vector<NodeId> nodes{};
+    /// Those that it is run for, and where each is kept.
+    std::vector<std::pair<NodeId, std::string>> roots{};
+  };
+
+  std::string method;
+  std::vector<Loop> loops{};
+  /// As a profile names it.
+  std::string work{};
+  std::string symbol{};
+  /// The name and the text of each stage. A line that is a step of a node ends in a comment with its number.
+  std::vector<std::pair<std::string, std::string>> code{};
+};
+
 class Preparation;
 
 /// A region made ready to run. Any number of threads may run it at once.
@@ -69,6 +88,7 @@ class Executable {
   /// The text of a compilation stage, if this back end has that stage.
   [[nodiscard]] virtual std::optional<std::string> dump(std::string_view /*stage*/) const { return std::nullopt; }
   [[nodiscard]] virtual std::string explain() const { return {}; }
+  [[nodiscard]] virtual std::vector<KernelListing> listings(bool /*with_code*/) const { return {}; }
 };
 
 }  // namespace tracefuse::detail
