@@ -54,10 +54,12 @@ class Graph(Pictured):
 
     @property
     def input_types(self) -> list[_core.Type]:
+        """One for each array or run-time scalar that it takes."""
         return self._handle.input_types
 
     @property
     def output_types(self) -> list[_core.Type]:
+        """One for each array or scalar that it returns."""
         return self._handle.output_types
 
     def needed_columns(self) -> list[str]:
@@ -116,6 +118,7 @@ class Program(Pictured):
 
     @property
     def graph(self) -> Graph:
+        """The graph that it was compiled from."""
         return self._graph
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
