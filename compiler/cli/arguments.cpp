@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <fstream>
 
 #include "files.h"
 #include "terminal.h"
 #include "tracefuse/runtime/npy.h"
+#include "value_text.h"
 
 namespace tracefuse::cli {
 namespace {
@@ -38,23 +38,18 @@ std::string first_bytes(const fs::path& path) {
   return bytes;
 }
 
-bool is_literal(const std::string& value) {
-  if (std::error_code ignored; fs::exists(value, ignored)) return false;
-  char* end = nullptr;
-  static_cast<void>(std::strtod(value.c_str(), &end));
-  return value.starts_with('[') || value.starts_with('{') || value == "true" || value == "false" ||
-         (!value.empty() && *end == '\0');
-}
-
-// As JSON spells what people type: `.5`, `inf`.
-std::string as_json(const std::string& literal) {
-  const auto number = literal.find_first_not_of("-0123456789") != std::string::npos
-                          ? Scalar::parse(DType::float64, literal)
-                          : std::nullopt;
-  if (!number) return literal;
-  const auto value = number->as<double>();
-  if (std::isfinite(value)) return fmt::format("{:.17e}", value);
-  return std::isnan(value) ? "NaN" : std::string(value < 0 ? "-" : "") + "Infinity";
+// As JSON spells what people type: `08`, `.5`, `inf`, `True`. Nothing for what can only be a file's name.
+std::optional<std::string> as_json(const std::string& value) {
+  if (std::error_code ignored; fs::exists(value, ignored)) return std::nullopt;
+  if (value.starts_with('[') || value.starts_with('{')) return value;
+  if (value == "true" || value == "True") return "true";
+  if (value == "false" || value == "False") return "false";
+  const std::string_view digits = std::string_view(value).substr(value.starts_with('+') ? 1 : 0);
+  for (const DType dtype : {DType::int64, DType::uint64}) {
+    if (const auto integer = Scalar::parse(dtype, digits)) return integer->str();
+  }
+  const auto number = Scalar::parse(DType::float64, digits);
+  return number ? std::optional(json_number(*number)) : std::nullopt;
 }
 
 class Opener {
@@ -66,8 +61,8 @@ class Opener {
     const bool is_named = equals != std::string::npos && is_name(binding.substr(0, equals));
     const std::string name = is_named ? binding.substr(0, equals) : "";
     source_ = is_named ? binding.substr(equals + 1) : binding;
-    if (is_literal(source_)) {
-      add_json(name, json_.read(as_json(source_), "the value of " + (is_named ? name : source_), false), false);
+    if (const auto literal = as_json(source_)) {
+      add_json(name, json_.read(*literal, "the value of " + (is_named ? name : source_), false), false);
       return;
     }
     show_status("reading " + source_);
@@ -87,14 +82,22 @@ class Opener {
  private:
   std::size_t read_json(const std::string& extension) {
     const std::string text = read_text(source_);
-    const bool is_lines = extension == ".jsonl" || extension == ".ndjson";
+    const bool is_lines = is_of_json_lines(extension);
     try {
-      return json_.read(text, source_ == "-" ? "standard input" : source_, is_lines);
+      const std::size_t value = json_.read(text, source_ == "-" ? "standard input" : source_, is_lines);
+      if (is_lines) note_odd_lines(json_.children(value));
+      return value;
     } catch (const ValueError& error) {
       if (is_lines || extension.empty() || extension.ends_with("json")) throw;
       throw ValueError(
           fmt::format("{}\nThe formats that can be read are .npy, .npz, JSON and JSON Lines", error.what()));
     }
+  }
+
+  void note_odd_lines(const std::vector<std::size_t>& rows) const {
+    if (rows.empty()) note(source_ + " has no rows");
+    if (rows.size() == 1 && json_.kind(rows[0]) == JsonKind::list)
+      note(source_ + " has one line, so its list is one row; if the list's items are the rows, name it .json");
   }
 
   void add(NamedArgument argument) {
@@ -124,7 +127,9 @@ class Opener {
     const JsonKind kind = json_.kind(value);
     const auto given = types_.find(name);
     if (kind == JsonKind::object && given == types_.end()) {
-      for (const std::size_t key : json_.children(value)) add_json(member_name(name, json_.text(key)), key + 1, true);
+      for (const std::size_t key : json_.children(value)) {
+        if (!name.empty() || !json_.text(key).empty()) add_json(member_name(name, json_.text(key)), key + 1, true);
+      }
     } else if (is_member && given == types_.end() && (kind == JsonKind::string || kind == JsonKind::null)) {
       add({.name = name, .problem = fmt::format("{} ({})", json_.description(value), json_.place(value))});
     } else {

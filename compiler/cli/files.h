@@ -9,5 +9,6 @@ namespace tracefuse::cli {
 std::string read_text(const std::filesystem::path& path);
 /// In lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
+inline bool is_of_json_lines(const std::string& extension) { return extension == ".jsonl" || extension == ".ndjson"; }
 
 }  // namespace tracefuse::cli

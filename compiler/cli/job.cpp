@@ -14,12 +14,14 @@ namespace {
 
 // `a.b` and `a/b` are expressions too, unless there is such a file. A bare name always is one.
 bool names_file(const std::string& program) {
-  const std::string extension = extension_of(program);
   std::error_code ignored;
   const bool exists = std::filesystem::exists(program, ignored) && !std::filesystem::is_directory(program, ignored);
-  const bool is_meant_as_file = extension == ".ir" || extension == ".txt" || extension == ".py";
-  return program == "-" || (exists && program.find_first_of("./") != std::string::npos) ||
-         (is_meant_as_file && program.find_first_of(" (") == std::string::npos);
+  return program == "-" || (exists && program.find_first_of("./") != std::string::npos);
+}
+
+bool looks_like_path(const std::string& program) {
+  const std::string extension = extension_of(program);
+  return (extension == ".ir" || extension == ".txt") && program.find_first_of(" ([*+") == std::string::npos;
 }
 
 bool is_ir(std::string_view text) {
@@ -44,8 +46,14 @@ Job::Job(const Options& options) {
   const bool is_file = names_file(options.program);
   const std::string text = is_file ? read_text(options.program) : options.program;
   const std::string file = options.program == "-" ? "<stdin>" : options.program;
-  if (is_ir(text)) parse_ir(text, is_file ? file : "the argument", options);
-  else trace(text, is_file ? file : "<expression>", options);
+  try {
+    if (is_ir(text)) parse_ir(text, is_file ? file : "the argument", options);
+    else trace(text, is_file ? file : "<expression>", options);
+  } catch (const ValueError& error) {
+    if (is_file || !looks_like_path(file)) throw;
+    throw ValueError(
+        fmt::format("{}: there is no such file, and as an expression it is wrong:\n{}", file, error.what()));
+  }
 }
 
 const NamedArgument* Job::find(const std::string& name) const {

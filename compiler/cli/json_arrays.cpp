@@ -50,7 +50,7 @@ std::vector<std::optional<std::size_t>> fields_of(const JsonValues& json, std::s
 // A dimension that is a symbol takes the length of its first list among `values`, or else zero.
 Type with_sizes(const JsonValues& json, const Type& type, const std::vector<std::size_t>& values) {
   if (type.symbols().empty()) return type;
-  const Type filled = with_contents(type, [&](const Type& content, std::size_t position) {
+  Type filled = with_contents(type, [&](const Type& content, std::size_t position) {
     std::vector<std::size_t> inside;
     for (const std::size_t value : content.symbols().empty() ? std::vector<std::size_t>() : values) {
       if (type.form() == Form::option) inside.push_back(value);
@@ -151,7 +151,8 @@ Array single_number(const JsonValues& json, std::size_t value, const Type& type)
 
 Array array_of(const JsonValues& json, std::size_t value, const std::optional<Type>& type) {
   if (type && type->form() == Form::number) return single_number(json, value, *type);
-  if (!type && json.kind(value) == JsonKind::boolean) return single_number(json, value, DType::bool_);
+  if (!type && json.kind(value) == JsonKind::boolean)
+    return single_number(json, value, Type(DType::bool_).with_kind(Kind::python));
   if (!type && json.kind(value) == JsonKind::number) {
     const Type dtype = number_of(json, value).dtype();
     return single_number(json, value, dtype.dtype() == DType::uint64 ? dtype : dtype.with_kind(Kind::python));

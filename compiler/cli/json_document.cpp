@@ -55,6 +55,9 @@ class JsonValues::Reader : public rapidjson::BaseReaderHandler<> {
     for (rapidjson::SkipWhitespace(stream_); stream_.Tell() < text_.size(); rapidjson::SkipWhitespace(stream_)) {
       if (const rapidjson::ParseResult result = parser.Parse<parse_flags>(stream_, *this); result.IsError())
         refuse(result);
+      while (stream_.Peek() == ' ' || stream_.Peek() == '\t') stream_.Take();
+      if (stream_.Tell() < text_.size() && stream_.Peek() != '\n' && stream_.Peek() != '\r')
+        refuse({rapidjson::kParseErrorDocumentRootNotSingular, stream_.Tell()});
     }
     close();
   }
@@ -115,9 +118,11 @@ std::size_t JsonValues::read(const std::string& text, std::string name, bool is_
   const std::size_t all = values_.size();
   files_.emplace_back(all, std::move(name));
   Reader(*this, text).read_all();
-  if (is_lines) return all;
-  if (values_.size() == all + 1) fail(all, "there is no JSON value");
-  return values_[all + 1].end == values_.size() ? all + 1 : all;
+  const bool is_empty = values_.size() == all + 1;
+  if (is_empty && !is_lines) fail(all, "there is no JSON value");
+  if (is_empty || values_[all + 1].end < values_.size()) return all;
+  const bool is_plain_list = kind(all + 1) == Kind::list && values_.back().line > line(all + 1);
+  return is_lines && !is_plain_list ? all : all + 1;
 }
 
 std::string_view JsonValues::text(std::size_t value) const {

@@ -16,8 +16,8 @@ class JsonValues {
  public:
   enum class Kind : std::uint8_t { null, boolean, number, string, list, object };
 
-  /// Gives the number of its value. Several values, or with `is_lines` any number, are taken as the items of a list.
-  /// Throws ValueError with the line of a mistake.
+  /// Gives the number of its value. Several values are taken as the items of a list. With `is_lines` so is one, unless
+  /// it is a list of many lines. Throws ValueError with the line of a mistake.
   std::size_t read(const std::string& text, std::string name, bool is_lines);
 
   [[nodiscard]] Kind kind(std::size_t value) const { return values_.at(value).kind; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cstdlib>
 #include <map>
 
 #include "json_document.h"
@@ -122,7 +123,8 @@ Scalar number_of(const JsonValues& json, std::size_t value) {
   for (const auto read : {read_as<std::int64_t>, read_as<std::uint64_t>, read_as<double>}) {
     if (const auto number = read(text)) return *number;
   }
-  json.fail(value, fmt::format("{} is not a value of float64", text));
+  // Out of range, it is zero or infinite.
+  return Scalar(std::strtod(std::string(text).c_str(), nullptr));
 }
 
 Type infer_item_type(const JsonValues& json, std::size_t list) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "files.h"
 #include "job.h"
 #include "json_output.h"
 #include "results.h"
@@ -46,7 +47,8 @@ std::string signature(const detail::Module& module) {
   std::string text;
   for (const auto& [verb, ports] : {std::pair("takes", &module.inputs), {"gives", &module.outputs}}) {
     for (const detail::Port& port : *ports) {
-      std::string line = fmt::format("# {} {}: {}", verb, port.name, port.type.str());
+      std::string line = fmt::format("# {} {}: {}", verb, port.name,
+                                     port.type.kind() == Kind::python ? port.type.declaration() : port.type.str());
       std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
       text += line + "\n";
     }
@@ -83,12 +85,16 @@ void run_command(const Options& options) {
   check_destinations(ports, options.outputs);
   const std::vector<Array> arrays = run(program_for(job, options), data);
   std::vector<Result> results;
+  results.reserve(arrays.size());
   for (std::size_t i = 0; i < arrays.size(); ++i) results.push_back({ports[i].name, to_host(arrays[i])});
   save_results(results, job.json(), options.outputs);
   if (options.outputs.empty() || options.json) print_results(results, job.json(), options.json);
 }
 
 void explain_command(const Options& options) {
+  if (const std::string extension = extension_of(options.html);
+      !options.html.empty() && extension != ".html" && extension != ".htm")
+    throw ValueError(options.html + ": the name of a report ends in .html");
   const Job job(options);
   const Program program = program_for(job, options);
   std::optional<Profile> profile;

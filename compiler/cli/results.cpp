@@ -18,8 +18,6 @@ namespace {
 
 using Form = Type::Form;
 
-bool is_lines(const std::string& extension) { return extension == ".jsonl" || extension == ".ndjson"; }
-
 // An option may turn out to have no None, and lists to have one length, but a script should not depend on that.
 bool is_dense(const Type& type) {
   return type.form() == Form::regular ? is_dense(type.content()) : type.form() == Form::number;
@@ -35,7 +33,7 @@ Buffer dense_items(const Array& array) {
 void check_destination(std::span<const detail::Port> results, const std::string& path) {
   const std::string extension = extension_of(path);
   const bool holds_several = extension == ".npz" || extension == ".json";
-  if (!holds_several && extension != ".npy" && !is_lines(extension))
+  if (!holds_several && extension != ".npy" && !is_of_json_lines(extension))
     throw ValueError(fmt::format("{}: a result is written as .npy, .npz, .json or .jsonl", path));
   if (results.size() != 1 && !holds_several)
     throw ValueError(
@@ -45,7 +43,7 @@ void check_destination(std::span<const detail::Port> results, const std::string&
       throw TypeError(fmt::format("{} cannot hold {}, which is {}; write it as .json, or make it dense with to_numpy",
                                   path, result.name, result.type.str()));
     }
-    if (is_lines(extension) && result.type.form() != Form::regular)
+    if (is_of_json_lines(extension) && result.type.form() != Form::regular)
       throw TypeError(fmt::format("{} cannot hold {}, which has no rows; write it as .json", path, result.name));
   }
   const detail::Replacement trial(path);
@@ -98,7 +96,7 @@ void save(std::span<const Result> results, const JsonValues& json, const std::st
   } else {
     detail::Replacement file(path);
     const Sink sink = [&](std::string_view text) { file.append(text); };
-    if (is_lines(extension)) write_json_lines(results[0].array, json, sink);
+    if (is_of_json_lines(extension)) write_json_lines(results[0].array, json, sink);
     else write_all_json(results, json, sink);
     file.complete();
   }

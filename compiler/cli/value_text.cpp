@@ -16,15 +16,6 @@ constexpr std::int64_t most_short_items = 10;
 constexpr std::int64_t items_at_each_end = 3;
 constexpr std::size_t bytes_at_a_time = 1 << 16;
 
-std::string number_text(const Scalar& number) {
-  if (!detail::is_float(number.dtype())) return number.str();
-  const auto value = number.as<double>();
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
-  const std::string text = number.str();
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-
 class ValueWriter {
  public:
   ValueWriter(const Array& array, const JsonValues& json, const Sink& sink, bool is_short)
@@ -68,10 +59,10 @@ class ValueWriter {
 
  private:
   void write_number(DType dtype, const Buffer& numbers, std::int64_t position) {
-    if (!detail::is_complex(dtype)) text_ += number_text(detail::item_at(numbers, position));
+    if (!detail::is_complex(dtype)) text_ += json_number(detail::item_at(numbers, position));
     else
-      text_ += fmt::format(R"({{"real": {}, "imag": {}}})", number_text(detail::item_at(numbers, 2 * position)),
-                           number_text(detail::item_at(numbers, (2 * position) + 1)));
+      text_ += fmt::format(R"({{"real": {}, "imag": {}}})", json_number(detail::item_at(numbers, 2 * position)),
+                           json_number(detail::item_at(numbers, (2 * position) + 1)));
   }
 
   void write_list(const Type& item, std::size_t part, std::int64_t first, std::int64_t count, bool is_outermost) {
@@ -133,6 +124,15 @@ bool write_all(const Array& array, const JsonValues& json, const Sink& sink, boo
 }
 
 }  // namespace
+
+std::string json_number(const Scalar& number) {
+  if (!detail::is_float(number.dtype())) return number.str();
+  const auto value = number.as<double>();
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
+  const std::string text = number.str();
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
 
 std::string json_string(std::string_view text) {
   rapidjson::StringBuffer buffer;

@@ -13,6 +13,7 @@ using Sink = std::function<void(std::string_view)>;
 
 std::string json_string(std::string_view text);
 /// NaN and the infinities are written as Python writes them.
+std::string json_number(const Scalar& number);
 void write_json(const Array& array, const JsonValues& json, const Sink& sink);
 /// A line for each row.
 void write_json_lines(const Array& array, const JsonValues& json, const Sink& sink);

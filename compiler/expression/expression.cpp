@@ -35,11 +35,18 @@ std::optional<Object> built_in(const std::string& name) {
                                                      {"float", {DType::float64}},
                                                      {"np", {Library()}},
                                                      {"numpy", {Library()}},
-                                                     {"ak", {Library{true}}},
-                                                     {"awkward", {Library{true}}}};
+                                                     {"ak", {Library{Library::Name::awkward}}},
+                                                     {"awkward", {Library{Library::Name::awkward}}}};
   if (const auto dtype = parse_dtype(name)) return Object{*dtype};
   const auto found = objects.find(name);
   return found != objects.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool is_table(const Object& object) {
+  const auto* list = object.as<Sequence>();
+  return list != nullptr && list->kind == Sequence::Kind::list &&
+         std::ranges::all_of(*list->items,
+                             [](const Object& each) { return each.as<Scalar>() != nullptr || is_table(each); });
 }
 
 class Evaluator {
@@ -62,6 +69,7 @@ class Evaluator {
         values_.push_back({evaluate(node).value, node.extent});
       }
       add_results(values_.back(), name_of(script_.nodes.size() - 1));
+      if (results_.empty()) fail(ErrorKind::value, current_, "there is no result");
     } catch (const Located& error) {
       script_.source.fail(error.kind, error.extent.end > 0 ? error.extent : current_, error.problem);
     } catch (const Error& error) {
@@ -101,7 +109,7 @@ class Evaluator {
     const Object& object = values_[position];
     const auto* members = object.as<Members>();
     if (members == nullptr) return object;
-    const std::vector<std::string> inside = names_after(members->prefix);
+    const std::vector<std::string>& inside = members->names;
     return inside.size() == 1 && names_.contains(members->prefix + inside[0])
                ? Object{names_.at(members->prefix + inside[0]).value, object.extent}
                : object;
@@ -123,7 +131,8 @@ class Evaluator {
 
   [[nodiscard]] std::optional<Object> find(const std::string& name) const {
     if (const auto found = names_.find(name); found != names_.end()) return found->second;
-    return names_after(name + ".").empty() ? std::nullopt : std::optional(Object{Members{name + "."}});
+    const Members members{name + ".", names_after(name + ".")};
+    return members.names.empty() ? std::nullopt : std::optional(Object{members});
   }
 
   [[noreturn]] void fail_to_find(const std::string& prefix, const std::string& name, Extent extent) const {
@@ -158,8 +167,11 @@ class Evaluator {
   }
 
   static Object in_library(const Library& library, const Syntax& name) {
-    if (name.is_called) return callable(name, library.is_awkward ? Way::awkward : Way::numpy);
-    if (name.text == "linalg") return {library};
+    // Others of these names differ from those outside `linalg`.
+    if (library.name == Library::Name::linalg && name.text != "norm" && name.text != "matmul")
+      fail(ErrorKind::value, name.extent, "of linalg's functions, an expression has norm and matmul");
+    if (name.is_called) return callable(name, library.name == Library::Name::awkward ? Way::awkward : Way::numpy);
+    if (name.text == "linalg") return {Library{Library::Name::linalg}};
     if (name.text == "e") return {Scalar(std::numbers::e)};
     const auto known = built_in(name.text);
     return known ? *known : Object{function_named(name, Way::numpy)};
@@ -189,6 +201,10 @@ class Evaluator {
       if (argument.kind == Kind::keyword) keywords.push_back({&argument, operand(argument.children[0])});
       else positional.push_back(operand(child));
     }
+    const Syntax& callee = script_.nodes[node.children[0]];
+    if (callee.kind == Kind::name && keywords.empty()) {
+      if (const auto number = call_built_in(member_, callee, positional)) return *number;
+    }
     const Object& function = values_[node.children[0]];
     if (const auto* dtype = function.as<DType>()) {
       if (positional.size() != 1 || !keywords.empty()) fail(ErrorKind::type, node.extent, "a dtype converts one array");
@@ -197,7 +213,7 @@ class Evaluator {
     if (function.as<Callable>() == nullptr)
       fail(ErrorKind::type, node.extent,
            fmt::format("{} cannot be called; to multiply, write *", function.description()));
-    return call(member_, *function.as<Callable>(), script_.nodes[node.children[0]], std::move(positional), keywords);
+    return call(member_, *function.as<Callable>(), callee, std::move(positional), keywords);
   }
 
   [[nodiscard]] Object dict(const Syntax& node) const {
@@ -252,7 +268,7 @@ class Evaluator {
 
   void add_results(const Object& result, const std::string& name) {
     const auto* list = result.as<Sequence>();
-    if (list == nullptr) {
+    if (list == nullptr || is_table(result)) {
       results_.push_back(
           Reading(member_, &result == &values_.back() ? operand(values_.size() - 1) : result, "a result").array());
       result_names_.push_back(name);

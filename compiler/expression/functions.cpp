@@ -16,13 +16,14 @@ namespace {
 
 using Way = Callable::Way;
 
-constexpr std::array<std::pair<const char*, const char*>, 22> other_names{
-    {{"abs", "absolute"},       {"acos", "arccos"},         {"acosh", "arccosh"},  {"amax", "max"},
-     {"amin", "min"},           {"around", "round"},        {"asarray", "array"},  {"asin", "arcsin"},
-     {"asinh", "arcsinh"},      {"atan", "arctan"},         {"atan2", "arctan2"},  {"atanh", "arctanh"},
-     {"bitwise_not", "invert"}, {"concat", "concatenate"},  {"conj", "conjugate"}, {"copy", "array"},
-     {"degrees", "rad2deg"},    {"mod", "remainder"},       {"pow", "power"},      {"radians", "deg2rad"},
-     {"true_divide", "divide"}, {"values_astype", "astype"}}};
+constexpr std::array<std::pair<const char*, const char*>, 21> other_names{
+    {{"abs", "absolute"},       {"acos", "arccos"},        {"acosh", "arccosh"},
+     {"amax", "max"},           {"amin", "min"},           {"around", "round"},
+     {"asarray", "array"},      {"asin", "arcsin"},        {"asinh", "arcsinh"},
+     {"atan", "arctan"},        {"atan2", "arctan2"},      {"atanh", "arctanh"},
+     {"bitwise_not", "invert"}, {"concat", "concatenate"}, {"conj", "conjugate"},
+     {"degrees", "rad2deg"},    {"mod", "remainder"},      {"pow", "power"},
+     {"radians", "deg2rad"},    {"true_divide", "divide"}, {"values_astype", "astype"}}};
 
 // Not `sort`, which as NumPy's method works in place.
 const std::vector<std::string>& method_names() {

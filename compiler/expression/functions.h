@@ -46,7 +46,7 @@ Object call(const TypeTracer& member, const Callable& callable, const Syntax& na
 
 /// For a function that gives one array.
 template <class Apply>
-Function giving_array(std::string parameters, Apply apply) {
+Function giving_array(std::string parameters, const Apply& apply) {
   return {std::move(parameters), [apply](const Arguments& arguments) { return Object{apply(arguments)}; }};
 }
 

@@ -1,6 +1,7 @@
 // NumPy's signatures, mapped to the tracer's functions. As in NumPy, an Awkward argument picks Awkward's version.
 
 #include <algorithm>
+#include <cmath>
 
 #include "functions.h"
 #include "tracefuse/calculus.h"
@@ -37,10 +38,24 @@ Function of_two(TypeTracer (*function)(const Operand&, const Operand&)) {
   return giving_array("x, y", [function](A a) { return function(dense_x(a), a["y"].dense()); });
 }
 
+// NumPy ignores a Python integer that no item of the dtype could pass.
 TypeTracer clipped(A a) {
   TypeTracer x = x_of(a);
-  if (!a["min"].is_none()) x = maximum(x, a["min"].array());
-  return a["max"].is_none() ? x : minimum(x, a["max"].array());
+  for (const bool is_upper : {false, true}) {
+    const std::string name = is_upper ? "max" : "min";
+    const Reading bound = a[a[name].is_none() ? "a_" + name : name];
+    const auto* number = bound.object().as<Scalar>();
+    const bool is_idle = number != nullptr && is_integer(number->dtype()) && is_integer(x.dtype()) &&
+                         (is_upper ? number->as<double>() > Scalar::highest(x.dtype()).as<double>()
+                                   : number->as<double>() < Scalar::lowest(x.dtype()).as<double>());
+    if (!bound.is_none() && !is_idle) x = is_upper ? minimum(x, bound.array()) : maximum(x, bound.array());
+  }
+  return x;
+}
+
+Object chosen(A a) {
+  if (a["x"].is_none() && a["y"].is_none()) return tuple_of(nonzero(a["condition"].dense()));
+  return {where(a["condition"].array(), x_of(a), a["y"].array())};
 }
 
 TypeTracer raveled(A a) { return x_of(a).kind() == Kind::awkward ? ravel(x_of(a)) : reshape(x_of(a), {-1}); }
@@ -52,12 +67,11 @@ Function sorting(decltype(sort)* function) {
 }
 
 void add_elementwise(Functions& f) {
-  f["where"] =
-      giving_array("condition, x, y", [](A a) { return where(a["condition"].array(), x_of(a), a["y"].array()); });
+  f["where"] = {"condition, x=None, y=None", chosen};
   f["select"] = giving_array("conditions, choices, default=0", [](A a) {
     return select(a["conditions"].arrays(), a["choices"].arrays(), a["default"].array());
   });
-  f["clip"] = giving_array("x, min=None, max=None", clipped);
+  f["clip"] = giving_array("x, a_min=None, a_max=None, *, min=None, max=None", clipped);
   f["round"] = giving_array("x, decimals=0", [](A a) { return round(x_of(a), a["decimals"].integer()); });
   f["astype"] = giving_array("x, dtype", [](A a) { return astype(x_of(a), a["dtype"].dtype()); });
   f["real"] = giving_array("x", [](A a) { return real(x_of(a)); });
@@ -71,7 +85,19 @@ void add_elementwise(Functions& f) {
   });
 }
 
+TypeTracer range_of_floats(A a) {
+  const bool has_start = !a["stop"].is_none();
+  const double start = has_start ? a["start"].number().as<double>() : 0;
+  const auto step = a["step"].number().as<double>();
+  const double count = std::ceil((a[has_start ? "stop" : "start"].number().as<double>() - start) / step);
+  if (!(std::abs(count) < 0x1p62)) fail(ErrorKind::value, a["start"].object().extent, "arange: this range has no end");
+  return arange(a.member, std::max<std::int64_t>(static_cast<std::int64_t>(count), 0), start, step, dtype_of(a));
+}
+
 TypeTracer range_of(A a) {
+  for (const char* name : {"start", "stop", "step"}) {
+    if (a[name].is_single() && is_float(a[name].array().dtype())) return range_of_floats(a);
+  }
   const bool has_start = !a["stop"].is_none();
   const Size start = has_start ? a["start"].size() : 0;
   const int step = a["step"].integer();
@@ -82,9 +108,8 @@ TypeTracer range_of(A a) {
 }
 
 void add_creation(Functions& f) {
-  f["array"] = giving_array("x, dtype=None", [](A a) {
-    return x_of(a).kind() == Kind::awkward && a["dtype"].is_none() ? x_of(a) : converted(x_of(a), a);
-  });
+  f["array"] = giving_array("x, dtype=None", [](A a) { return converted(dense_x(a), a); });
+  f["copy"] = giving_array("x", x_of);
   for (const int value : {0, 1}) {
     const std::string name = value == 0 ? "zeros" : "ones";
     f[name] = giving_array("shape, dtype='float64'", [value](A a) {
@@ -109,7 +134,7 @@ void add_creation(Functions& f) {
   f["triu"] = giving_array("x, k=0", [](A a) { return triu(dense_x(a), a["k"].integer()); });
   f["diag"] = giving_array("x, k=0", [](A a) { return diag(dense_x(a), a["k"].integer()); });
   f["meshgrid"] = {"*vectors, indexing='xy'", [](A a) {
-                     return tuple_of(meshgrid(a["vectors"].arrays(), a["indexing"].choice({"xy", "ij"}) == 0));
+                     return tuple_of(meshgrid(a["vectors"].dense_arrays(), a["indexing"].choice({"xy", "ij"}) == 0));
                    }};
 }
 
@@ -128,16 +153,31 @@ TypeTracer flipped(A a) {
 
 TypeTracer padded(A a) {
   const TypeTracer x = dense_x(a);
-  const Shape widths = a["pad_width"].shape();
-  if (widths.empty() || widths.size() > 2) a["pad_width"].refuse("one width, or those before and after");
+  const auto both_sides = [](const Reading& given) {
+    const Shape sizes = given.shape();
+    if (sizes.empty() || sizes.size() > 2) given.refuse("one width, or those before and after");
+    return std::pair(sizes.front(), sizes.back());
+  };
+  std::vector<std::pair<Size, Size>> widths;
+  for (const Reading& each : a["pad_width"].one_or_many()) {
+    if (!each.is_single()) widths.push_back(both_sides(each));
+  }
+  if (widths.size() < 2) widths.assign(x.ndim(), widths.empty() ? both_sides(a["pad_width"]) : std::pair(widths[0]));
   const auto mode = static_cast<PadMode>(a["mode"].choice({"constant", "edge", "wrap", "reflect", "symmetric"}));
   if (!a["constant_values"].is_single()) a["constant_values"].refuse("a number");
   const Operand value = a["constant_values"].array();
-  return pad(x, std::vector(x.ndim(), std::pair(widths.front(), widths.back())), mode,
-             std::vector(mode == PadMode::constant ? x.ndim() : 0, std::pair(value, value)));
+  return pad(x, widths, mode, std::vector(mode == PadMode::constant ? x.ndim() : 0, std::pair(value, value)));
+}
+
+TypeTracer squeezed(A a) {
+  const TypeTracer x = dense_x(a);
+  Shape shape = x.shape();
+  std::erase(shape, 1);
+  return reshape(x, shape);
 }
 
 void add_shapes(Functions& f) {
+  f["squeeze"] = giving_array("x", squeezed);
   f["len"] = {"x", length_of};
   f["ravel"] = giving_array("x", raveled);
   f["reshape"] = giving_array("x, shape", [](A a) { return reshape(dense_x(a), a["shape"].shape()); });
@@ -157,7 +197,7 @@ void add_shapes(Functions& f) {
     return any_awkward(a["arrays"]) ? concatenate(a["arrays"].arrays(), axis_of(a))
                                     : concat(a["arrays"].arrays(), optional_axis(a));
   });
-  f["stack"] = giving_array("arrays, axis=0", [](A a) { return stack(a["arrays"].arrays(), axis_of(a)); });
+  f["stack"] = giving_array("arrays, axis=0", [](A a) { return stack(a["arrays"].dense_arrays(), axis_of(a)); });
   f["roll"] =
       giving_array("x, shift, axis=None", [](A a) { return roll(dense_x(a), a["shift"].size(), optional_axis(a)); });
   f["tile"] = giving_array("x, reps", [](A a) { return tile(dense_x(a), a["reps"].shape()); });
@@ -194,6 +234,11 @@ QuantileOptions quantile_options(A a) {
       .method = static_cast<QuantileMethod>(a["method"].choice({"linear", "lower", "higher", "midpoint", "nearest"}))};
 }
 
+TypeTracer variables_of(A a) {
+  const auto as_rows = [](const TypeTracer& x) { return x.ndim() == 1 ? expand_dims(x, 0) : x; };
+  return a["y"].is_none() ? dense_x(a) : concat({as_rows(dense_x(a)), as_rows(a["y"].dense())});
+}
+
 void add_statistics(Functions& f) {
   f["sort"] = sorting(sort);
   f["argsort"] = sorting(argsort);
@@ -220,8 +265,12 @@ void add_statistics(Functions& f) {
     return a["weights"].is_none() ? mean(dense_x(a), a["axis"].axes())
                                   : average(dense_x(a), a["weights"].dense(), a["axis"].axes()).first;
   });
-  f["cov"] = giving_array("x, *, ddof=1", [](A a) { return cov(dense_x(a), a["ddof"].number().as<double>()); });
-  f["corrcoef"] = giving_array("x", [](A a) { return corrcoef(dense_x(a)); });
+  f["percentile"] = giving_array("x, q, axis=None, *, method='linear', keepdims=False", [](A a) {
+    return quantile(dense_x(a), a["q"].dense() / 100, a["axis"].axes(), quantile_options(a));
+  });
+  f["cov"] =
+      giving_array("x, y=None, *, ddof=1", [](A a) { return cov(variables_of(a), a["ddof"].number().as<double>()); });
+  f["corrcoef"] = giving_array("x, y=None", [](A a) { return corrcoef(variables_of(a)); });
 }
 
 TypeTracer norm_of(A a) {
@@ -248,8 +297,8 @@ void add_algebra(Functions& f) {
   f["dot"] = of_two(dot);
   f["outer"] = of_two(outer);
   f["cross"] = of_two(cross);
-  f["einsum"] =
-      giving_array("subscripts, *operands", [](A a) { return einsum(a["subscripts"].text(), a["operands"].arrays()); });
+  f["einsum"] = giving_array("subscripts, *operands",
+                             [](A a) { return einsum(a["subscripts"].text(), a["operands"].dense_arrays()); });
   f["trace"] = giving_array("x, offset=0", [](A a) { return matrix_trace(dense_x(a), a["offset"].integer()); });
   f["norm"] = giving_array("x, ord=None, axis=None, keepdims=False", norm_of);
   f["diff"] = giving_array("x, n=1, axis=-1", [](A a) { return diff(dense_x(a), a["n"].integer(), axis_of(a)); });

@@ -49,13 +49,15 @@ std::vector<T> read_each(const std::vector<Reading>& items, Read read) {
 void fail(ErrorKind kind, Extent extent, std::string problem) { throw Located{kind, extent, std::move(problem)}; }
 
 std::string Object::description() const {
-  if (const auto* number = as<Scalar>()) return "the number " + number->str();
+  if (const auto* number = as<Scalar>())
+    return (is_float(number->dtype()) ? "the float " : "the number ") + number->str();
   if (const auto* size = as<Size>()) return "the size " + size->str();
   if (const auto* array = as<TypeTracer>()) return "an array of " + array->type().str();
   if (const auto* items = as<Sequence>())
     return std::array{"a tuple", "a list", "a dict"}.at(static_cast<std::size_t>(items->kind));
   if (const auto* members = as<Members>())
-    return fmt::format("a group of arrays; choose one, as in {}name", members->prefix);
+    return fmt::format("a group of arrays; choose one of {}{}", members->prefix,
+                       fmt::join(members->names, ", " + members->prefix));
   if (as<std::string>() != nullptr) return "a string";
   if (as<DType>() != nullptr) return "a dtype";
   if (as<Callable>() != nullptr) return "a function";
@@ -165,12 +167,14 @@ std::vector<std::string> Reading::keys() const {
   return dict != nullptr && dict->kind == Sequence::Kind::dict ? dict->names : std::vector<std::string>();
 }
 
-std::vector<Operand> Reading::arrays() const {
+std::vector<Reading> Reading::some_items() const {
   if (items().empty()) fail(ErrorKind::value, object_.extent, role_ + " must hold at least one array");
-  return read_each<Operand>(items(), &Reading::array);
+  return items();
 }
 
-std::vector<Operand> Reading::dense_arrays() const { return read_each<Operand>(items(), &Reading::dense); }
+std::vector<Operand> Reading::arrays() const { return read_each<Operand>(some_items(), &Reading::array); }
+
+std::vector<Operand> Reading::dense_arrays() const { return read_each<Operand>(some_items(), &Reading::dense); }
 std::vector<int> Reading::integers() const { return read_each<int>(one_or_many(), &Reading::integer); }
 Shape Reading::shape() const { return read_each<Size>(one_or_many(), &Reading::size); }
 

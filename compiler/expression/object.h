@@ -30,14 +30,16 @@ struct Sequence {
   int depth = 1;
 };
 
-/// `np` or `ak`.
 struct Library {
-  bool is_awkward = false;
+  enum class Name : std::uint8_t { numpy, linalg, awkward };
+  Name name = Name::numpy;
 };
 
 /// The inputs whose names start with this, which ends in a dot.
 struct Members {
   std::string prefix;
+  /// What can follow it, up to the next dot.
+  std::vector<std::string> names;
 };
 
 struct Callable {
@@ -122,6 +124,8 @@ class Reading {
   [[noreturn]] void refuse(const std::string& wanted) const;
 
  private:
+  [[nodiscard]] std::vector<Reading> some_items() const;
+
   const TypeTracer& member_;
   const Object& object_;
   std::string role_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -20,7 +21,7 @@ TypeTracer array_of(const TypeTracer& member, const Object& object) {
 
 int base_of(std::string_view digits) {
   if (digits.size() < 2 || digits[0] != '0') return 10;
-  switch (digits[1]) {
+  switch (std::tolower(static_cast<unsigned char>(digits[1]))) {
     case 'x': return 16;
     case 'o': return 8;
     case 'b': return 2;
@@ -109,6 +110,15 @@ Object item_of(const TypeTracer& member, const Sequence& list, const Object& key
   const Reading reading(member, key, "the key");
   if (list.kind == Sequence::Kind::dict) return (*list.items)[reading.choice(list.names)];
   const auto count = static_cast<int>(list.items->size());
+  if (const auto* slice = key.as<Slice>()) {
+    const auto bound = [&](const std::optional<Size>& size, std::int64_t otherwise) {
+      if (slice->step != 1 || (size && !size->constant())) reading.refuse("a range of numbers with no step");
+      const std::int64_t at = size ? size->constant_term() : otherwise;
+      return list.items->begin() + std::clamp<std::int64_t>(at < 0 ? at + count : at, 0, count);
+    };
+    return sequence(list.kind, {bound(slice->start, 0), std::max(bound(slice->start, 0), bound(slice->stop, count))},
+                    key.extent);
+  }
   const int position = reading.integer();
   if (position < -count || position >= count)
     fail(ErrorKind::index, key.extent, fmt::format("there is no item {} among {}", position, count));
@@ -157,7 +167,31 @@ Object operate(const TypeTracer& member, const Syntax& operation, const std::vec
   for (const Object& each : operands) arrays.push_back(array_of(member, each));
   if (count.operator()<Scalar>() == std::ssize(operands)) return {of_literals(operation, arrays)};
   if (std::ranges::none_of(operands, has_dimensions)) return {of_python_numbers(name, arrays)};
+  // NumPy's operator takes this short cut, which gives booleans another dtype.
+  const auto* exponent = operands.back().as<Scalar>();
+  if (name == "power" && exponent != nullptr && *exponent == Scalar(std::int64_t{2}) &&
+      arrays[0].kind() == Kind::numpy && arrays[0].ndim() > 0)
+    return {square(arrays[0])};
   return {ufunc(name, {arrays.begin(), arrays.end()})};
+}
+
+std::optional<Object> call_built_in(const TypeTracer& member, const Syntax& name,
+                                    const std::vector<Object>& arguments) {
+  if (name.text == "abs" && arguments.size() == 1)
+    return operate(member, {.extent = name.extent, .text = "absolute"}, arguments);
+  if (name.text == "pow" && arguments.size() == 2)
+    return operate(member, {.extent = name.extent, .text = "power"}, arguments);
+  const bool converts = name.text == "int" || name.text == "float";
+  if (arguments.empty() || arguments.size() > (name.text == "round" ? 2 : 1) || (!converts && name.text != "round"))
+    return std::nullopt;
+  const Reading given(member, arguments[0], name.text + ": x");
+  if (!given.is_single()) return std::nullopt;
+  if (arguments.size() == 2) {
+    if (given.array().kind() != Kind::python) return std::nullopt;
+    return Object{as_python_scalar(round(given.array(), Reading(member, arguments[1], "round: decimals").integer()))};
+  }
+  const TypeTracer number = name.text == "round" ? round(given.dense()) : given.dense();
+  return Object{as_python_scalar(astype(number, name.text == "float" ? DType::float64 : DType::int64))};
 }
 
 Object attribute_of(const TypeTracer& array, const Syntax& attribute) {

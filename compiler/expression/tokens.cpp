@@ -76,7 +76,9 @@ class Lexer {
     std::size_t end = next_ + 1;
     for (; at(end) != text_[next_]; ++end) {
       if (end == text_.size() || at(end) == '\n') fail({next_, end}, "this string is never closed");
-      if (at(end) == '\\' && std::string_view("\\\"'").find(at(++end)) == std::string_view::npos)
+      const bool is_escape = at(end) == '\\';
+      if (is_escape) ++end;
+      if (is_escape && std::string_view("\\\"'").find(at(end)) == std::string_view::npos)
         fail({end - 1, end + 1}, "only a quote or a backslash can follow a backslash");
       value += at(end);
     }

@@ -22,8 +22,7 @@ Accumulator::Accumulator(loop::Builder& builder, Reducer reducer, DType dtype, R
       reducer_(reducer),
       dtype_(dtype),
       working_dtype_(working_dtype(reducer, dtype, rule)),
-      is_compensated_(rule != Rule::scattered && reducer == Reducer::sum && dtype == DType::float64),
-      rule_(rule) {}
+      is_compensated_(rule != Rule::scattered && reducer == Reducer::sum && dtype == DType::float64) {}
 
 Accumulator Accumulator::of(loop::Builder& builder, const Module& module, const Node& node) {
   const Rule rule = node.op == Op::reduce_lists ? Rule::list : Rule::scattered;

@@ -54,7 +54,6 @@ class Accumulator {
   DType working_dtype_;
   DType position_dtype_ = DType::int64;
   bool is_compensated_;
-  Rule rule_;
 };
 
 }  // namespace tracefuse::detail

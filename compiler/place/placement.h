@@ -59,5 +59,7 @@ std::string explain(const Node& node, const Choice& choice);
 std::string explain(const PlacedRegion& placed);
 std::string explain(const Module& module, const PlacedTransfer& placed);
 std::string explain(const Module& module, const PlacedJump& placed);
+/// The same, without its node and line.
+std::string describe(const Module& module, const PlacedJump& placed);
 
 }  // namespace tracefuse::detail

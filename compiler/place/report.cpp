@@ -78,16 +78,19 @@ std::string explain(const PlacedRegion& placed) {
   return text;
 }
 
-std::string explain(const Module& module, const PlacedJump& placed) {
-  const Node& owner = module[placed.owner];
-  const bool is_loop = owner.op == Op::loop;
+std::string describe(const Module& module, const PlacedJump& placed) {
+  const bool is_loop = module[placed.owner].op == Op::loop;
   std::string text = is_loop ? "after the loop" : "at the end of an arm";
   if (placed.jump.condition && placed.jump.jumps_if) text = fmt::format("again while %{}", *placed.jump.condition);
   else if (placed.jump.condition)
     text = fmt::format("{} if %{}", is_loop ? "enter" : "the first arm", *placed.jump.condition);
   for (const auto& [from, to] : placed.jump.moves) text += fmt::format(", %{} = %{}", to, from);
-  return fmt::format("%{}: {}", placed.owner,
-                     located(owner, fmt::format("{} on {}: {}", info(owner.op).name, placed.jump.device.str(), text)));
+  return fmt::format("on {}: {}", placed.jump.device.str(), text);
+}
+
+std::string explain(const Module& module, const PlacedJump& placed) {
+  const Node& owner = module[placed.owner];
+  return fmt::format("%{}: {}", placed.owner, located(owner, owner.name() + " " + describe(module, placed)));
 }
 
 std::string explain(const Module& module, const PlacedTransfer& placed) {

@@ -192,7 +192,7 @@ void detail::add_program(Outline& outline, const Program& program, const std::st
   const auto plan = program.lazy_calls_->last_plan();
   if (!plan) program.state_->current()->add_to(outline, heading);
   else
-    for (const auto& [name, step] : plan->steps()) add_program(outline, *step, name);
+    for (const auto& [name, step] : plan->steps()) add_program(outline, *step, plan->passes.empty() ? "" : name);
 }
 
 std::string Program::explain() const {

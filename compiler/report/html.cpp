@@ -84,6 +84,7 @@ class PageData {
       return each.work == group.kernel.work && each.symbol == group.kernel.symbol && each.device == group.device;
     });
     if (timing == timings.end()) return;
+    number("timing", timing - timings.begin());
     number("calls", timing->calls);
     number("seconds", timing->seconds);
     number("bytes", timing->bytes);

@@ -12,10 +12,14 @@ namespace {
 
 using Role = Outline::Role;
 
-std::string label_of(const Node& node) {
+std::string label_of(const Module& module, NodeId id) {
+  const Node& node = module[id];
   constexpr std::string_view argument = "argument ";
   if (node.op == Op::input && node.origin && node.origin->function.starts_with(argument))
     return node.origin->function.substr(argument.size());
+  for (const Port& port : module.inputs) {
+    if (node.op == Op::input && std::ranges::count(port.parts, id) > 0) return port.name;
+  }
   if (const Scalar* value = node.fill()) return value->str();
   return has_reducer(node.op) ? fmt::format("{}.{}", node.name(), to_string(node.reducer)) : node.name();
 }
@@ -29,7 +33,7 @@ Role role_of(const Site& site) {
 class Outliner {
  public:
   Outliner(Outline& outline, const Module& module, std::string heading)
-      : outline_(outline), module_(module), heading_(std::move(heading)) {
+      : outline_(outline), module_(module), heading_(std::move(heading)), scopes_(find_scopes(module)) {
     const std::vector<bool> is_used = module.reachable(module.results());
     const std::vector<std::optional<Device>> devices = input_devices(module);
     open(Role::arguments, "arguments");
@@ -53,14 +57,15 @@ class Outliner {
     }
     // Tables come before the kernels, and their results under new shapes after.
     const auto add_others = [&](bool are_tables) {
-      open(role_of(site), site.str() + (kernels.empty() ? "" : " · with no loop"));
+      open(role_of(site), title_of(placed) + (kernels.empty() ? "" : " · with no loop"));
       for (const NodeId id : placed.region.nodes) {
         if (!in_loops.contains(id) && (module_[id].is_table() && !kernels.empty()) == are_tables)
           add_placed(id, placed);
       }
     };
     add_others(true);
-    for (KernelListing& kernel : kernels) add_kernel(placed, std::move(kernel));
+    for (std::size_t number = 0; number < kernels.size(); ++number)
+      add_kernel(placed, number, std::move(kernels[number]));
     add_others(false);
   }
 
@@ -83,7 +88,8 @@ class Outliner {
     std::set<NodeId> nodes{placed.owner};
     for (const auto& [from, to] : placed.jump.moves) nodes.insert(to);
     for (const NodeId id : nodes) {
-      if (!positions_.contains({id, placed.jump.device})) add(id, placed.jump.device).reason = explain(module_, placed);
+      if (!positions_.contains({id, placed.jump.device}))
+        add(id, placed.jump.device).reason = describe(module_, placed);
     }
   }
 
@@ -103,6 +109,14 @@ class Outliner {
   }
 
  private:
+  [[nodiscard]] std::string title_of(const PlacedRegion& placed) const {
+    int scope = 0;
+    for (const NodeId id : placed.region.nodes) scope = std::max(scope, scopes_.of_node[id]);
+    if (scope == 0) return placed.site.str();
+    const NodeId owner = scopes_.all[scope].owner;
+    return fmt::format("inside {} %{} · {}", info(module_[owner].op).name, owner, placed.site.str());
+  }
+
   void drop_empty_group() {
     if (!outline_.groups.empty() && outline_.groups.back().bands.empty()) outline_.groups.pop_back();
   }
@@ -117,7 +131,7 @@ class Outliner {
     if (is_new) {
       std::vector<Outline::Band>& bands = outline_.groups.back().bands;
       (bands.empty() ? bands.emplace_back() : bands.back()).items.push_back(entry->second);
-      outline_.items.push_back({.id = id, .label = label_of(module_[id]), .node = module_[id], .root = id});
+      outline_.items.push_back({.id = id, .label = label_of(module_, id), .node = module_[id], .root = id});
       unlinked_.emplace_back(entry->second, device);
     }
     Outline::Item& item = outline_.items[entry->second];
@@ -134,9 +148,9 @@ class Outliner {
     return item;
   }
 
-  void add_kernel(const PlacedRegion& placed, KernelListing kernel) {
+  void add_kernel(const PlacedRegion& placed, std::size_t number, KernelListing kernel) {
     Outline::Group& group =
-        open(role_of(placed.site), fmt::format("{} · kernel {} · {}", placed.site.str(), kernels_++, kernel.method));
+        open(role_of(placed.site), fmt::format("{} · kernel pipeline{} · {}", title_of(placed), number, kernel.method));
     group.device = placed.site.device.str();
     for (const KernelListing::Loop& loop : kernel.loops) {
       const Origin* origin = module_[loop.roots.back().first].origin.get();
@@ -162,10 +176,10 @@ class Outliner {
   Outline& outline_;
   const Module& module_;
   std::string heading_;
+  Scopes scopes_;
   std::map<Copy, std::size_t> positions_;
   /// A loop's values name later ones, so operands are found last.
   std::vector<std::pair<std::size_t, Device>> unlinked_;
-  int kernels_ = 0;
 };
 
 }  // namespace

@@ -24,7 +24,9 @@ items.forEach(({ file, line, source }, position) => {
   if (!sourceLines.has(key)) sourceLines.set(key, { file, line, source, positions: [] });
   sourceLines.get(key).positions.push(position);
 });
-const totalSeconds = kernels.reduce((sum, group) => sum + (group.seconds ?? 0), 0);
+// Kernels of one line that share their code also share a timing.
+const timings = new Map(kernels.filter((group) => group.calls).map((group) => [group.timing, group.seconds]));
+const totalSeconds = [...timings.values()].reduce((sum, seconds) => sum + seconds, 0);
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -57,7 +59,9 @@ function timingOf(group) {
   const milliseconds = Number(((group.seconds / group.calls) * 1e3).toPrecision(3));
   const share = ((100 * group.seconds) / totalSeconds).toFixed(0);
   const bandwidth = (group.bytes / group.seconds / 1e9).toFixed(1);
-  return `${milliseconds} ms a call, ${plural(group.calls, "call")}, ${bandwidth} GB/s, ${share}% of all kernels' time`;
+  const sharers = kernels.filter((each) => each.timing === group.timing).length;
+  const lead = sharers > 1 ? `together with ${plural(sharers - 1, "other")} of the same code: ` : "";
+  return `${lead}${milliseconds} ms a call, ${plural(group.calls, "call")}, ${bandwidth} GB/s, ${share}% of all kernels' time`;
 }
 
 function kernelEntry(group) {

@@ -208,7 +208,7 @@ class Drawing {
                          y1 + 20, y2 - 20, y2 - 2, y2 - 14, x2, y2);
     }
     return fmt::format("<path data-from=\"{}\" data-to=\"{}\" d=\"{}\"{}/>\n", from, to, path,
-                       length > longest_plain_edge ? " stroke-opacity=\".15\"" : "");
+                       length > longest_plain_edge ? " stroke-opacity=\".35\"" : "");
   }
 
   const Outline& outline_;

@@ -34,7 +34,7 @@ std::string suggestion(std::string_view given, const std::vector<std::string>& c
   std::size_t fewest = ((given.size() + 1) / 3) + 1;
   for (const std::string& each : candidates) {
     if (std::max(given.size(), each.size()) > longest_name) continue;
-    if (const std::size_t edits = edits_between(given, each); edits < fewest) {
+    if (const std::size_t edits = edits_between(given, each); edits < std::min(fewest, each.size())) {
       fewest = edits;
       nearest = &each;
     }

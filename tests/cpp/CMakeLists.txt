@@ -7,6 +7,7 @@ add_executable(tracefuse_tests
   test_expression.cpp
   test_ir.cpp
   test_lazy.cpp
+  test_messages.cpp
   test_numpy.cpp
   test_passes.cpp
   test_programs.cpp

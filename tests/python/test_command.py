@@ -111,15 +111,19 @@ def test_members_of_archives_and_fields_of_structures():
     assert "cannot compute on d.npz" in error_of("run", "d.labels + 1", "d=d.npz")
     assert re.match(r"d.labels is not an array of numbers: .*holds text", error_of("run", "d.labels", "d=d.npz"))
     assert "no argument is named 'd.label'; did you mean 'labels'?" in error_of("run", "d.label", "d=d.npz")
-    assert "not a group of arrays; choose one, as in d.name" in error_of("run", "d + 1", "d=d.npz")
+    assert "not a group of arrays; choose one of d.a, d.labels, d.odd name" in error_of("run", "d + 1", "d=d.npz")
 
 
 def test_values_on_the_command_line_are_pythons_numbers():
     np.save("f.npy", np.float32([1, 2]))
     assert json_of("trace", "f * x", "f=f.npy", "x=.1")["outputs"][0]["type"] == "n * float32"
-    values = {"a": ".1", "b": "-inf", "c": "-3", "d": "1e3", "e": "true"}
+    values = {"a": ".1", "b": "-inf", "c": "-3", "d": "1e3", "e": "True", "f": "-08", "g": "+1e-2"}
     results = json_of("run", ", ".join(values), *map("=".join, values.items()))
-    assert repr(list(results.values())) == "[0.1, -inf, -3, 1000.0, True]"
+    assert repr(list(results.values())) == "[0.1, -inf, -3, 1000.0, True, -8, 0.01]"
+
+
+def test_an_expression_may_end_like_a_files_name():
+    assert json_of("run", "mu.py", 'mu=[{"py": 2}]') == json_of("run", "mu.ir", 'mu=[{"ir": 2}]') == [2]
 
 
 def test_a_long_result_is_printed_in_short():
@@ -235,7 +239,7 @@ def test_misuse(words, message):
         ),
         (["trace", "x", "--arg", "x: n * flaot32"], "--arg x: type"),
         (["trace", "x", "--arg", "x: int8", "--arg", "x: bool"], "--arg x: it has a type already"),
-        (["trace", "gone.ir"], "gone.ir: No such file or directory"),
+        (["trace", "gone.ir"], "gone.ir: there is no such file, and as an expression it is wrong"),
         (["trace", "bad.ir"], "bad.ir: IR text, line 2, column 1: expected a node"),
         (["trace", "bad.ir", "--arg", "x: int8"], "IR text has its types already, so it takes no --arg"),
         (["dump", "1", "--stage", "ast"], "there is no stage 'ast'; the stages are graph, passes, placed"),
@@ -268,6 +272,7 @@ def test_misuse(words, message):
         (["run", "1", "-o", "out.jsonl"], "out.jsonl cannot hold out0, which has no rows; write it as .json"),
         (["run", "1, 2", "-o", "a.npy", "-o", "gone/out.npy"], "gone/out.npy: No such file or directory"),
         (["run", "a[[9]]", "a=a.npy", "-o", "a.npy"], "out of bounds"),
+        (["explain", "a", "a=a.npy", "--html", "a.npy"], "a.npy: the name of a report ends in .html"),
         (["explain", "1", "--html", "gone/report.html"], "gone/report.html: No such file or directory"),
     ],
 )

@@ -24,10 +24,11 @@ DENSE = {
 RAGGED = {
     "a": [[1.5, 0.25, 3.0], [], [-4.0, 5.0]],
     "c": [[1], [2, 3], [4, 4, 6]],
+    "grid": [[1.0, 2.0], [30.0, 45.0]],
     "o": [[1.0, None], None, [np.nan, 2.0]],
     "jets": [[{"pt": 50.0, "eta": 0.5}, {"pt": 20.0, "eta": -2.0}], [], [{"pt": 35.0, "eta": 1.5}]],
 }
-NUMBERS = {"k": 2, "scale": 0.5}
+NUMBERS = {"k": 2, "scale": 0.5, "yes": True}
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +40,13 @@ def data(tmp_path_factory):
 
 
 class Names(dict):
-    """A bare function is NumPy's, or else Awkward's or SciPy's."""
+    """A bare function is NumPy's, or else Awkward's or SciPy's. On numbers a few are Python's own."""
 
     def __missing__(self, name):
+        if name in ("abs", "pow"):
+            raise KeyError(name)
+        if name == "round":
+            return lambda x, *rest, **named: (np.round if np.ndim(x) else round)(x, *rest, **named)
         libraries = (ak,) if name == "zip" else (np, ak, np.linalg, scipy.special)
         for library in libraries:
             if hasattr(library, name):
@@ -58,6 +63,8 @@ def eager(text):
 
 
 def flattened(result):
+    if isinstance(result, list) and isinstance(result[0], int | list):
+        return [np.array(result)]
     if isinstance(result, tuple | list | dict):
         return [leaf for each in (result.values() if isinstance(result, dict) else result) for leaf in flattened(each)]
     return [result]
@@ -98,6 +105,8 @@ v + 2 * f - 1 / v ** 2
 i | 4 ^ u & 6, i << 1 + 1, u >> 1, ~i, (i > 1) & (i != 3) | (i == 0), (i >= 2) ^ (i <= 2), i < 1 + 1
 f * 2, f * 2.5, f * (1 / 3), f * np.sqrt(2), f * pi, f * np.e, u + 1, u * (True + True), f * (2 ** -1), f * -(2 + 0.5)
 f * k, f * scale, f * (k * scale + 1), u + k, v[k], v[:k], v[k - 1 : -k], m.sum(axis=k - 1), v ** k
+f * abs(scale), f * float(k), f * pow(2, 3), f * round(2.5), f * round(scale, 1), u + abs(k), u + int(scale)
+f * float(v[0]), (i > 1) ** 2, yes + yes, f * yes, 0XF, m.shape[1:], m.shape[:-1], [1, 2.5], [[1], [2]]
 1_000 + 0x10 + 0b11 + 0o7 + i, 1e-3 * v, .5 + v, 5. + v, 1E+2 + v, 9223372036854775807 - i, v * inf, v + nan
 z = f * 2j + 1; z, z.real, z.imag, abs(z), z.conj(), angle(z), real(z), imag(z)
 1 + 2, 7 // 2, -7 % 3, 1 < 2, 1 / 4, 1 << 40, sqrt(4), True & False
@@ -119,6 +128,9 @@ a * c[:, 0] + 1, a[a > 1], a[:, 1:], a[::-1], len(a), sqrt(abs(a)), o + 1, np.su
 NUMPY = r"""
 where(v > 0.5, f, 0), select([i > 2, i > 0], [v, f], -1), clip(f, -0.5, 0.5)
 clip(f, None, 0), round(f * 10), round(v, decimals=1)
+arange(0, 1, 0.3), arange(2.5), where(i > 1), clip(u, -5, 300), clip(f, a_min=0, a_max=1), f.clip(max=0)
+squeeze(m[None]), percentile(v, 30), cov(v, f), corrcoef(m, m), pad(m, ((1, 0), (0, 2))), pad(m, [[1, 2]])
+asarray(grid) - np.array(grid).mean(0), array(grid) + [1, 2], copy(a), einsum("ij->j", asarray(grid))
 nan_to_num(gaps), nan_to_num(gaps, nan=-1), isclose(v, v + 1e-6)
 isclose(gaps, gaps, equal_nan=True), asarray(v), around(v, 2)
 zeros(3), ones((2, len(v)), int), full(2, 1.5), zeros_like(f)
@@ -222,6 +234,12 @@ def test_results_take_the_names_in_the_text(text, names, data):
     assert [each["name"] for each in json_of("trace", text, *data)["outputs"]] == names
 
 
+def test_numpys_own_functions_take_awkward_arrays_whose_lists_have_one_length():
+    results = json_of("run", "stack([v, v]), einsum('i,i', v, v), meshgrid(v, v)[1], diff(m)", "v=[1, 2]", "m=[[1, 3]]")
+    assert list(results.values()) == [[[1, 2], [1, 2]], 5, [[1, 1], [2, 2]], [[2]]]
+    assert "the lists differ in length" in error_of("run", "array(x)", "x=[[1], [2, 3]]")
+
+
 def test_an_argument_may_have_a_functions_name():
     assert json_of("run", "count(count) + pi + e", "count=[7, 7]", "pi=3", "e=10") == 15
 
@@ -289,7 +307,7 @@ MISTAKES = [
     ("num(a, 1, axis=1)", "axis", "num is given 'axis' twice; it is num(x, axis=1)"),
     ("max(v, 0)", "max", "max(a, b) is ambiguous; write maximum(a, b), or max(a, axis=b)"),
     ("float32(v, f)", "float32", "a dtype converts one array"),
-    ("sum(m, axis=0.5)", "0.5", "sum: axis must be an integer, not the number 0.5"),
+    ("sum(m, axis=0.5)", "0.5", "sum: axis must be an integer, not the float 0.5"),
     ("sum(m, 4294967296)", "4294967296", "sum: axis must be a small integer, not the number 4294967296"),
     ("sum(m, keepdims='no')", "'no'", "sum: keepdims must be True or False, not a string"),
     ("v.astype('double')", "'double'", "astype: dtype must be a dtype such as float32, not a string"),
@@ -301,10 +319,19 @@ MISTAKES = [
         "pad: mode must be one of constant, edge, wrap, reflect, symmetric; did you mean 'reflect'?",
     ),
     ("arange(0, 5, 00)", "00", "arange: step must be other than zero, not the number 0"),
+    ("pad(v, (1, 2, 3))", "1, 2, 3", "pad: pad_width must be one width, or those before and after, not a tuple"),
+    ("pad(v, 1, constant_values=f)", "f", "pad: constant_values must be a number, not an array"),
+    ("histogram(v, range=[1])", "[1]", "histogram: range must be two numbers, not a list"),
+    ("norm(m, 1, axis=())", "()", "norm: axis must be one axis or two, not a tuple"),
+    ("einsum(v, f)", "v", "einsum: subscripts must be a string, not an array"),
+    ("np.linalg.trace(m)", "trace", "of linalg's functions, an expression has norm and matmul"),
+    ("arange(0, inf)", "0", "arange: this range has no end"),
+    ("m.shape[::2]", "::2", "the key must be a range of numbers with no step"),
+    ("()", "()", "there is no result"),
     ("len(k)", "k", "len: x must be an array with a dimension, not an array of int64"),
     ("v + 'x'", "'x'", "an operand must be an array or a number, not a string"),
     ("[1, 2] * 3", "*", "lists have no arithmetic of their own; write array([...])"),
-    ("v[0.5]", "0.5", "the subscript must be an integer, not the number 0.5"),
+    ("v[0.5]", "0.5", "the subscript must be an integer, not the float 0.5"),
     ("v, np", "np", "a result must be an array or a number, not a library"),
     ("v & f", "&", "bitwise_and: "),
     ("sum(m, axis=2)", "sum", "sum: axis 2 is out of bounds"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 import pytest
-from command import error_of, json_of, output_of
+from command import error_of, json_of, output_of, start
 from oracle import data
 
 LINES = [
@@ -106,7 +106,9 @@ def test_a_field_of_mixed_types_is_an_error_only_when_it_is_computed_on():
         ('[{"a": 1,\n "a": 2}]', None, "x.json, line 2: the key 'a' is there twice"),
         ("[" * 100, None, "x.json, line 1: it is nested more than 64 deep"),
         ('"text"', None, "x.json, line 1: there is a string, not a list"),
-        ("[1,\n 1e-999]", None, "x.json, line 2: 1e-999 is not a value of float64"),
+        ("1 2 3\n4 5 6", None, "x.json, line 1: this is not JSON: '2 3'. The document root must not be followed"),
+        ("10\n01", None, "x.json, line 2: this is not JSON: '1'"),
+        ("2024-01-05", None, "x.json, line 1: this is not JSON: '-01-05'"),
         ('[1,\n "2"]', None, "mixed items: a number (x.json, line 1) and a string (line 2)"),
         (
             f"[1,\n {2**70}]",
@@ -133,6 +135,19 @@ def test_a_message_names_the_line_and_the_cause(text, given, message):
     assert message in error_of(
         "run", "x + 1" if not given else "x", "x=x.json", *(["--arg", f"x: {given}"] if given else [])
     )
+
+
+def test_a_given_type_needs_a_length():
+    assert error_of("run", "x", "x=[1]", "--arg", "x: var * int8") == "var * int8 has no length; start it with n *"
+
+
+def test_a_list_in_a_file_named_as_lines():
+    Path("x.jsonl").write_text("[\n1,\n2\n]")
+    assert json_of("run", "x", "x=x.jsonl") == [1, 2]
+    Path("x.jsonl").write_text("[1, 2]")
+    assert "x.jsonl has one line, so its list is one row" in start("run", "x", "x=x.jsonl").stderr
+    Path("x.jsonl").write_text("\n")
+    assert "x.jsonl has no rows" in start("run", "x.a", "x=x.jsonl").stderr
 
 
 def test_utf16_is_refused_by_name():

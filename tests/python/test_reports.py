@@ -160,9 +160,27 @@ def test_the_program_reports_each_step_of_a_stream(opened, tmp_path):
     output_of("explain", "max(x - mean(x))", "x=x.npy", "--profile", "--html", "report.html", cwd=tmp_path)
     page = opened()
     expect(page.locator(".group", has_text="each chunk of pass 2 · cpu").first).to_be_attached()
+    assert page.locator(".node > text:text-is('x')").count() == 2
     page.locator(".node", has_text="subtract").click()
     expect(detail(page, "Time")).to_contain_text("GB/s")
     expect(page.locator("#code .own").first).to_contain_text("subtract")
+
+
+def test_kernels_that_share_code_share_one_timing(opened):
+    def steps(x):
+        for step in range(6):
+            x = np.sin(x) * (step + 2) - np.mean(x)
+        return x
+
+    with tracefuse.Profile() as profile:
+        (compiled := tracefuse.jit(steps))(np.ones(100_000))
+    lines = set(
+        re.findall(
+            r"(?:together with.*?)?[\d.]+ ms.*?\d+%", detail(opened(compiled.program, profile), "Kernels").inner_text()
+        )
+    )
+    assert any(each.startswith("together with 4 others of the same code") for each in lines)
+    assert sum(int(re.search(r"(\d+)%", each)[1]) for each in lines) == pytest.approx(100, abs=2)
 
 
 def counting(x):
@@ -179,6 +197,7 @@ def test_every_node_of_loops_and_routines_can_be_chosen(backend, opened):
         })"""
     )
     assert {"x", "matmul", "loop", "branch", "carried", "add"} <= set(titles)
+    assert re.search(r"inside loop %\d+ · .*inside branch %\d+ · ", page.locator("svg").text_content(), re.DOTALL)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ class Expression {
   /// member `b` of `a`.
   [[nodiscard]] Graph trace(const std::vector<Input>& inputs) const;
 
-  /// Each function that a formula can call, as `clip(x, min=None, max=None)`, in order of name.
+  /// Each function that a formula can call, as `round(x, decimals=0)`, in order of name.
   [[nodiscard]] static std::vector<std::string> functions();
 
  private:
