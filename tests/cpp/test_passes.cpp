@@ -97,7 +97,7 @@ TEST_CASE("code is vectorised and printable at every stage") {
   CHECK_THAT(program.dump("loops"), says("varying float32 = sqrt"));
   CHECK_THAT(program.dump("llvm"), says(" x float> @llvm.sqrt"));
   CHECK_THAT(program.dump("asm"), says("sqrt"));
-  CHECK_THROWS_WITH(program.dump("binary"), says("the stages are graph, placed"));
+  CHECK_THROWS_WITH(program.dump("binary"), says("the stages are graph, passes, placed"));
 }
 
 TEST_CASE("a long chain compiles without deep recursion") {

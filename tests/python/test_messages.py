@@ -203,6 +203,7 @@ ir("output y: n * bool = [%0]") => ValueError: y needs n * bool where %0 is n * 
 ir("output y: n * int8 = [%0] replaces=1") => ValueError: y must replace a dense input of its own type
 ir('guard %0 == 1 else GuardError ""') => ValueError: a guard needs a single number of the dtype that it expects
 ir(TRUE, carried(2, 0), carried(3, 2)) => ValueError: %3 starts from what its own loop carries
+ir('%1: bool = call "f"(%0) -> [n * int8]', "%2: bool = copy(%1)") => ValueError: %2 reads a call
 tracefuse.compile(ir("returns = set"))(np.int8([1])) => ValueError: nests its results in 'set', which is not known
 """
 
@@ -310,6 +311,19 @@ def test_of_text_calls_and_files(code, expected, tmp_path, monkeypatch):
     check(code, expected, {})
 
 
+def packed(name, scale):
+    netcdf = pytest.importorskip("netCDF4")
+    with netcdf.Dataset(name, "w") as file:
+        file.createDimension("n", 2)
+        file.createVariable("x", "i2", "n").scale_factor = scale
+    return name
+
+
+def with_a_summed_record():
+    behavior = {(ak.sum, "P"): lambda points, mask_identity: points}
+    return ak.Array([[{"x": 1}]], with_name="P", behavior=behavior)
+
+
 ON_A_GPU = """
 len(tracefuse.to_device(np.float32(1))) => TypeError: a single number has no length
 ragged.__dlpack__() => BufferError: DLPack holds dense arrays only, not 1 * var * int64
@@ -328,6 +342,8 @@ tracefuse.jit(twice)(dask.ones(4)[dask.ones(4) > 0]) => ValueError: call its com
 tracefuse.jit(lambda x, y: y.fill(0) or x)(dask.ones(4), np.ones(4))
     => UnsupportedError: a call that Dask runs cannot write
 uproot.recreate("x.root").close(); lazy("x.root") => ValueError: name one of its trees: it has none
+lazy([packed("a.nc", 1.0), packed("b.nc", 2.0)], "x") => UnsupportedError: b.nc is packed otherwise than a.nc
+tracefuse.jit(lambda x: ak.sum(x, axis=0))(with_a_summed_record()) => UnsupportedError: this ak.sum of P records
 hide("pyarrow.parquet"); lazy(saved("x.parquet", b"PAR1")) => ImportError: install it with `pip install pyarrow`
 """
 
