@@ -4,6 +4,7 @@ tracefuse_configure(dispatch_benchmark)
 
 add_executable(eigen_benchmark eigen.cpp)
 target_link_libraries(eigen_benchmark PRIVATE tracefuse::tracefuse Eigen3::Eigen)
+find_package(TBB REQUIRED)
 add_library(floors MODULE floors.cpp)
 target_link_libraries(floors PRIVATE TBB::tbb)
 foreach(peer eigen_benchmark floors)

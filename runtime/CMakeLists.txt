@@ -29,6 +29,8 @@ tracefuse_add_layer(tracefuse_runtime
   src/environment.cpp
   src/execution.cpp
   src/frame.cpp
+  src/guard_pages.cpp
+  src/interrupts.cpp
   src/joiner.cpp
   src/lazy/backend_array.cpp
   src/lazy/lazy_array.cpp
@@ -36,6 +38,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/lazy/selection.cpp
   src/lazy/split_key.cpp
   src/lazy/subscript.cpp
+  src/memory_limit.cpp
   src/memory_pool.cpp
   src/npy/file_bytes.cpp
   src/npy/header.cpp
@@ -58,7 +61,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/transfer.cpp
   src/views.cpp
 )
-target_link_libraries(tracefuse_runtime PUBLIC tracefuse_ir PRIVATE Eigen3::Eigen TBB::tbb ${HIGHWAY_SORT_LIBRARY}
+target_link_libraries(tracefuse_runtime PUBLIC tracefuse_ir PRIVATE Eigen3::Eigen Threads::Threads ${HIGHWAY_SORT_LIBRARY}
                       ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
 # As headers only, so that users need no library of it.
 target_include_directories(tracefuse_runtime SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")

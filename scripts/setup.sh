@@ -4,7 +4,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
 build_packages=(g++ cmake ninja-build ccache lld llvm-19-dev zlib1g-dev libzstd-dev libcli11-dev libeigen3-dev
-  libfmt-dev libhwy-dev libminizip-dev libtbb-dev libtomlplusplus-dev libxxhash-dev rapidjson-dev python3-dev python3-venv)
+  libfmt-dev libhwy-dev libminizip-dev libtomlplusplus-dev libxxhash-dev rapidjson-dev python3-dev python3-venv)
 
 # Checkouts in different folders then share compiled objects.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1

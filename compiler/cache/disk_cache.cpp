@@ -1,5 +1,6 @@
 #include "disk_cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,11 +9,9 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <vector>
 
 #include "tracefuse/runtime/environment.h"
@@ -37,18 +36,51 @@ std::optional<fs::path> named_folder() {
   return std::nullopt;
 }
 
-// What is in it gets run, so only the user may be able to write there.
-std::optional<fs::path> private_folder() {
-  auto folder = named_folder();
-  if (!folder) return std::nullopt;
+/// An open file or folder. It is judged by what was opened, since its name can come to mean another.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  [[nodiscard]] int number() const { return number_; }
+
+  /// What is in the cache gets run, so only the user may be able to write it.
+  [[nodiscard]] bool is_private() const {
+    struct stat status{};
+    return fstat(number_, &status) == 0 && status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  }
+
+  [[nodiscard]] std::string read_all() const {
+    std::string text;
+    std::array<char, 1 << 14> piece;
+    for (ssize_t got = 0; (got = read(number_, piece.data(), piece.size())) > 0;) text.append(piece.data(), got);
+    return text;
+  }
+
+  [[nodiscard]] bool write_all(std::string_view text) const {
+    for (ssize_t put = 0; !text.empty() && (put = write(number_, text.data(), text.size())) > 0;)
+      text.remove_prefix(put);
+    return text.empty();
+  }
+
+ private:
+  int number_;
+};
+
+Descriptor open_folder() {
+  const auto folder = named_folder();
+  if (!folder) return Descriptor(-1);
   std::error_code ignored;
   fs::create_directories(folder->parent_path(), ignored);
   mkdir(folder->c_str(), S_IRWXU);
-  struct stat status{};
-  const bool is_private =
-      stat(folder->c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-  return is_private ? folder : std::nullopt;
+  return Descriptor(open(folder->c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
+
+std::string file_name(const std::string& key) { return key + std::string(extension); }
 
 std::vector<std::pair<fs::file_time_type, fs::path>> entries_in(const fs::path& folder) {
   std::vector<std::pair<fs::file_time_type, fs::path>> entries;
@@ -83,33 +115,32 @@ std::string digest(std::string_view text) {
 
 // An entry is a line with the digest of its key and code, then the code.
 std::optional<std::string> load_from_disk(const std::string& key) {
-  const auto folder = private_folder();
-  if (!folder) return std::nullopt;
-  const fs::path path = (*folder / key).concat(extension);
-  std::ifstream file(path, std::ios::binary);
-  std::string checksum;
-  std::ostringstream rest;
-  if (!std::getline(file, checksum) || !(rest << file.rdbuf()) || checksum != digest(key + rest.str()))
-    return std::nullopt;
-  std::error_code ignored;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  const Descriptor folder = open_folder();
+  if (!folder.is_private()) return std::nullopt;
+  const Descriptor file(
+      openat(folder.number(), file_name(key).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (!file.is_private()) return std::nullopt;
+  const std::string entry = file.read_all();
+  std::string code = entry.substr(entry.find('\n') + 1);
+  if (entry != digest(key + code) + '\n' + code) return std::nullopt;
+  futimens(file.number(), nullptr);
   count(Counter::disk_cache_hits);
-  return rest.str();
+  return code;
 }
 
 void store_on_disk(const std::string& key, const std::string& code) {
   static std::atomic<int> stores = 0;
-  const auto folder = private_folder();
-  if (!folder) return;
-  const int number = stores++;
+  const Descriptor folder = open_folder();
+  if (!folder.is_private()) return;
   // Renaming publishes it whole. A draft that a crash leaves behind is trimmed in time, like any entry.
-  const fs::path draft = *folder / fmt::format("{}.{}.{}{}", key, getpid(), number, extension);
-  const bool is_written = static_cast<bool>(std::ofstream(draft, std::ios::binary) << digest(key + code) << '\n'
-                                                                                   << code << std::flush);
-  std::error_code ignored;
-  if (is_written) fs::rename(draft, (*folder / key).concat(extension), ignored);
-  fs::remove(draft, ignored);
-  if (key.starts_with(trimming_keys)) trim(*folder);
+  const std::string draft = file_name(fmt::format("{}.{}.{}", key, getpid(), stores++));
+  const Descriptor file(
+      openat(folder.number(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file.number() < 0) return;
+  const std::string entry = digest(key + code) + '\n' + code;
+  if (!file.write_all(entry) || renameat(folder.number(), draft.c_str(), folder.number(), file_name(key).c_str()) != 0)
+    unlinkat(folder.number(), draft.c_str(), 0);
+  if (key.starts_with(trimming_keys)) trim(named_folder().value());
 }
 
 CacheStatus disk_cache_status() {
@@ -117,7 +148,7 @@ CacheStatus disk_cache_status() {
   if (!folder)
     return {.most_bytes = most_bytes, .problem = "none of TRACEFUSE_CACHE_DIR, XDG_CACHE_HOME and HOME is set"};
   CacheStatus status{.folder = *folder, .most_bytes = most_bytes};
-  const bool is_private = private_folder().has_value();
+  const bool is_private = open_folder().is_private();
   if (access(folder->c_str(), W_OK) != 0) status.problem = "it cannot be made or written";
   else if (!is_private) status.problem = "another user can write there, so what is in it is not trusted";
   for (const auto& [time, path] : entries_in(*folder)) {

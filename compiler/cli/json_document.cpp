@@ -14,7 +14,7 @@
 namespace tracefuse::cli {
 namespace {
 
-constexpr std::size_t deepest_nesting = 64;
+constexpr std::size_t deepest_json = 64;
 constexpr unsigned parse_flags =
     rapidjson::kParseNanAndInfFlag | rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseStopWhenDoneFlag;
 
@@ -72,8 +72,8 @@ class JsonValues::Reader : public rapidjson::BaseReaderHandler<> {
   bool open(Kind kind) {
     open_.push_back(json_.values_.size());
     add(kind);
-    if (open_.size() > deepest_nesting)
-      json_.fail(open_.back(), fmt::format("it is nested more than {} deep", deepest_nesting));
+    if (open_.size() > deepest_json)
+      json_.fail(open_.back(), fmt::format("it is nested more than {} deep", deepest_json));
     return true;
   }
 

@@ -7,6 +7,7 @@
 #include "json_output.h"
 #include "results.h"
 #include "terminal.h"
+#include "tracefuse/ir/plain_text.h"
 #include "tracefuse/pictures.h"
 #include "tracefuse/runtime/profile.h"
 
@@ -47,10 +48,9 @@ std::string signature(const detail::Module& module) {
   std::string text;
   for (const auto& [verb, ports] : {std::pair("takes", &module.inputs), {"gives", &module.outputs}}) {
     for (const detail::Port& port : *ports) {
-      std::string line = fmt::format("# {} {}: {}", verb, port.name,
-                                     port.type.kind() == Kind::python ? port.type.declaration() : port.type.str());
-      std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
-      text += line + "\n";
+      const std::string line = fmt::format(
+          "# {} {}: {}", verb, port.name, port.type.kind() == Kind::python ? port.type.declaration() : port.type.str());
+      text += detail::one_line(line) + "\n";
     }
   }
   return text;

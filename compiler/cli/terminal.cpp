@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <system_error>
 
+#include "tracefuse/ir/plain_text.h"
 #include "tracefuse/runtime/environment.h"
 
 namespace tracefuse::cli {
@@ -23,7 +24,7 @@ std::string styled(int descriptor, std::string_view style, std::string_view text
 // A message may quote a file, whose control characters must not steer the terminal.
 std::string printable(std::string_view message) {
   std::string text(message);
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n'; }, ' ');
+  std::ranges::replace_if(text, [](char c) { return detail::is_control(c) && c != '\n'; }, ' ');
   return text;
 }
 

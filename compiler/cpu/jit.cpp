@@ -57,7 +57,9 @@ class Linker {
     orc::JITDylib& library = session_.createBareJITDylib(std::to_string(libraries_++));
     // gdb is never told that code has gone, so then it stays.
     const std::shared_ptr<void> code(nullptr, [this, &library](void*) {
-      if (!publishes_symbols_) llvm::consumeError(session_.removeJITDylib(library));
+      if (publishes_symbols_) return;
+      llvm::consumeError(session_.removeJITDylib(library));
+      session_.getSymbolStringPool()->clearDeadEntries();
     });
     library.addToLinkOrder(math_);
     check(layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object, symbol)));
@@ -68,7 +70,9 @@ class Linker {
 
  private:
   const bool publishes_symbols_ = flag_from_environment("TRACEFUSE_SYMBOLS");
-  orc::ExecutionSession session_{checked(orc::SelfExecutorProcessControl::Create())};
+  // Which dispatcher is the default differs between versions, and one with threads would not survive a fork.
+  orc::ExecutionSession session_{
+      checked(orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
   orc::ObjectLinkingLayer layer_{session_};
   orc::JITDylib& math_ = session_.createBareJITDylib("math");
   std::atomic<std::int64_t> libraries_ = 0;

@@ -16,6 +16,8 @@ using loop::Value;
 constexpr int access_bytes = 16;
 // More would only cost registers.
 constexpr int most_items = 4;
+// Each has a branch, and NVRTC's time grows with the square of their number.
+constexpr int most_wide_accesses = 32;
 // A short loop is unrolled to have several loads in flight.
 constexpr std::size_t longest_unrolled_body = 24;
 
@@ -276,16 +278,18 @@ std::string stored_type(DType dtype) {
 
 int items_per_thread(const loop::Kernel& kernel) {
   int widest = 0;
+  int accesses = 0;
   for (const Instruction& each : kernel.instructions) {
     // Searches diverge, and a short loop would leave most threads idle.
     if (each.code == Code::repeat || (each.code == Code::lanes && each.trips() != loop::Trips::many)) return 1;
     // Threads take turns in order, but not their items.
     if (each.code == Code::combine && each.op == Op::copy) return 1;
     const bool is_access = each.code == Code::load || each.code == Code::store;
-    if (is_access && kernel.is_consecutive(each) && !kernel.memories[each.number].is_scratch)
-      widest = std::max(widest, item_size(each.dtype));
+    if (!is_access || !kernel.is_consecutive(each) || kernel.memories[each.number].is_scratch) continue;
+    widest = std::max(widest, item_size(each.dtype));
+    ++accesses;
   }
-  return widest == 0 ? 1 : std::min(most_items, access_bytes / widest);
+  return widest == 0 || accesses > most_wide_accesses ? 1 : std::min(most_items, access_bytes / widest);
 }
 
 std::string emit_statements(const loop::Kernel& kernel, const PipelinePlan& plan, bool with_comments) {

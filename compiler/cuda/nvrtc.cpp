@@ -33,10 +33,16 @@ int Nvrtc::call(const char* name, Parameters... arguments) const {
   return reinterpret_cast<int (*)(Parameters...)>(function)(arguments...);
 }
 
+template <class... Parameters>
+void Nvrtc::require(const char* name, Parameters... arguments) const {
+  if (const int result = call(name, arguments...); result != 0)
+    throw DeviceError(fmt::format("NVRTC failed in {} with error {}", name, result));
+}
+
 Nvrtc::Nvrtc() : library_(open_library()) {
   int major = 0;
   int minor = 0;
-  call("nvrtcVersion", &major, &minor);
+  require("nvrtcVersion", &major, &minor);
   version_ = fmt::format("{}.{}", major, minor);
   // The first leaves out built-in headers that we do not use. NVRTC's own cache would open the driver.
   if (std::pair(major, minor) >= std::pair(12, 4)) own_options_.emplace_back("--minimal");
@@ -46,9 +52,9 @@ Nvrtc::Nvrtc() : library_(open_library()) {
     dlopen(fs::path(self.dli_fname).replace_filename("libnvrtc-builtins.so." + version_).c_str(),
            RTLD_NOW | RTLD_LOCAL);
   int count = 0;
-  call("nvrtcGetNumSupportedArchs", &count);
+  require("nvrtcGetNumSupportedArchs", &count);
   capabilities_.resize(count);
-  call("nvrtcGetSupportedArchs", capabilities_.data());
+  require("nvrtcGetSupportedArchs", capabilities_.data());
 }
 
 const Nvrtc& Nvrtc::get() {
@@ -70,9 +76,9 @@ std::string Nvrtc::target(int capability, bool wants_ptx) const {
 
 std::string Nvrtc::fetch(void* program, const std::string& what) const {
   std::size_t size = 0;
-  call(("nvrtcGet" + what + "Size").c_str(), program, &size);
+  require(("nvrtcGet" + what + "Size").c_str(), program, &size);
   std::string bytes(size, '\0');
-  call(("nvrtcGet" + what).c_str(), program, bytes.data());
+  require(("nvrtcGet" + what).c_str(), program, bytes.data());
   if (what != "CUBIN" && !bytes.empty()) bytes.pop_back();  // the end of a C string
   return bytes;
 }
@@ -83,10 +89,9 @@ std::string Nvrtc::compile(const std::string& source, std::vector<std::string> o
   std::ranges::transform(options, texts.begin(), &std::string::c_str);
 
   void* created = nullptr;
-  int result = call("nvrtcCreateProgram", &created, source.c_str(), "tracefuse.cu", 0, nullptr, nullptr);
-  if (result != 0) throw DeviceError(fmt::format("NVRTC {} could not start a program: error {}", version_, result));
+  require("nvrtcCreateProgram", &created, source.c_str(), "tracefuse.cu", 0, nullptr, nullptr);
   const std::shared_ptr<void> program(created, [this](void* each) { call("nvrtcDestroyProgram", &each); });
-  result = call("nvrtcCompileProgram", created, static_cast<int>(texts.size()), texts.data());
+  const int result = call("nvrtcCompileProgram", created, static_cast<int>(texts.size()), texts.data());
   if (result != 0) {
     throw DeviceError(fmt::format("NVRTC {} could not compile a kernel (error {}) with {}. Its log:\n{}", version_,
                                   result, fmt::join(options, " "), fetch(created, "ProgramLog")));

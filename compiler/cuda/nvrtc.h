@@ -22,6 +22,9 @@ class Nvrtc {
   Nvrtc();
   template <class... Parameters>
   int call(const char* name, Parameters... arguments) const;
+  /// Throws unless it succeeds.
+  template <class... Parameters>
+  void require(const char* name, Parameters... arguments) const;
   [[nodiscard]] std::string fetch(void* program, const std::string& what) const;
 
   void* library_;

@@ -8,13 +8,12 @@
 #include <utility>
 
 #include "script.h"
+#include "tracefuse/ir/limits.h"
 
 namespace tracefuse::detail::expression {
 namespace {
 
 using Kind = Syntax::Kind;
-
-constexpr int deepest_nesting = 200;
 
 struct Operator {
   std::string_view mark;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "script.h"
+#include "tracefuse/ir/limits.h"
+#include "tracefuse/ir/plain_text.h"
 
 namespace tracefuse::detail::expression {
 namespace {
@@ -22,6 +24,8 @@ std::size_t character_at(std::string_view text, std::size_t position) {
 }  // namespace
 
 SourceText::SourceText(std::string text, std::string name) : text_(std::move(text)), name_(std::move(name)) {
+  if (text_.size() > longest_formula)
+    throw ValueError(fmt::format("{} has {} bytes, and the limit is {}", name_, text_.size(), longest_formula));
   if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; text_.starts_with(byte_order_mark))
     text_.erase(0, byte_order_mark.size());
   for (std::size_t i = 0; i < text_.size(); ++i) {
@@ -53,8 +57,7 @@ void SourceText::fail(ErrorKind kind, Extent extent, const std::string& problem)
   const Extent shown{character_at(text_, at - std::min(at - whole.begin, quoted_bytes)),
                      character_at(text_, std::min(at + quoted_bytes, whole.end))};
   const std::string lead = shown.begin > whole.begin ? "..." : "";
-  std::string quoted = lead + std::string((*this)[shown]) + (shown.end < whole.end ? "..." : "");
-  std::ranges::replace_if(quoted, [](unsigned char c) { return c < ' '; }, ' ');
+  const std::string quoted = lead + one_line(std::string((*this)[shown])) + (shown.end < whole.end ? "..." : "");
   const std::size_t marks = std::max<std::size_t>(characters((*this)[{at, std::clamp(extent.end, at, shown.end)}]), 1);
   raise(kind, fmt::format("{}:{}:{}: {}\n  {}\n  {}{}", name_, number, characters((*this)[{whole.begin, at}]) + 1,
                           problem, quoted, std::string(lead.size() + characters((*this)[{shown.begin, at}]), ' '),

@@ -199,6 +199,7 @@ Value Expressions::search(const Node& node, const Index& index) {
 Value Expressions::compute(NodeId id, const Index& index) {
   const Node& node = context_.module[id];
   const std::vector<NodeId>& operands = node.operands;
+  if (node.op == Op::restride) return where(has_diagonal_items(node)).value(operands[0], source_index(node, index));
   if (has(node.op, property::view)) return value(operands[0], source_index(node, index));
   switch (node.op) {
     case Op::constant: return builder_.constant(node.values[0]);
@@ -281,6 +282,18 @@ Index Expressions::reshaped(const Index& index, const Shape& to, const Shape& fr
     }
   }
   return unravel(builder_, ravel(index, to), from);
+}
+
+// Along a diagonal, strides can cancel. The load then leaves its loop, and would run even if that is empty.
+Value Expressions::has_diagonal_items(const Node& restride) {
+  Value has_items = loop::none;
+  for (std::size_t own = 0; own < restride.type.shape.size(); ++own) {
+    std::int64_t axes = 0;
+    for (std::size_t axis = 0; axis < context_.module.type(restride.operands[0]).shape.size(); ++axis)
+      axes += restride.weight(axis, own);
+    if (axes > 1) has_items = builder_.both(has_items, builder_.less(0, restride.type.shape[own]));
+  }
+  return has_items;
 }
 
 Index Expressions::source_index(const Node& node, const Index& index) {

@@ -31,7 +31,8 @@ int choose_block_axis(const Shape& domain) {
 
 class Fuser {
  public:
-  Fuser(const Module& module, Schedule& schedule) : module_(module), schedule_(schedule), last_use_(module.size()) {
+  Fuser(const Module& module, Schedule& schedule, int reach)
+      : module_(module), schedule_(schedule), reach_(reach), last_use_(module.size()) {
     for (NodeId id = 0; id < module.size(); ++id) {
       for (const NodeId operand : module[id].operands) last_use_[operand] = id;
     }
@@ -150,7 +151,7 @@ class Fuser {
     }
     Locality sources(module_, schedule_, count, own);
     analyse(sources, stage);
-    for (int number = std::max(sources.earliest_pipeline, count - farthest_pipeline); number < count; ++number) {
+    for (int number = std::max(sources.earliest_pipeline, count - reach_); number < count; ++number) {
       const Pipeline& pipeline = schedule_.pipelines[number];
       const bool has_room =
           pipeline.method == Method::fused && pipeline.stages.size() < most_stages && pipeline.size < most_nodes;
@@ -217,6 +218,8 @@ class Fuser {
 
   const Module& module_;
   Schedule& schedule_;
+  /// How many earlier pipelines a root may join.
+  int reach_;
   std::vector<Partition> partitions_;
   std::vector<NodeId> last_use_;
   std::map<NodeId, NodeId> parents_;
@@ -226,6 +229,8 @@ class Fuser {
 
 }  // namespace
 
-void fuse(const Module& module, Schedule& schedule) { Fuser(module, schedule).run(); }
+void fuse(const Region& region, Schedule& schedule) {
+  Fuser(*region.module, schedule, region.tuning.fuses ? farthest_pipeline : 0).run();
+}
 
 }  // namespace tracefuse::detail

@@ -21,8 +21,8 @@ std::optional<std::int64_t> small_constant(const Module& module, NodeId id, std:
 
 // For a position that is at least the length of its list at `rows`, less a constant.
 std::optional<Reach> from_end(const Module& module, NodeId position, NodeId axis, NodeId rows) {
+  while (unchecked(module, position).op == Op::maximum) position = unchecked(module, position).operands[0];
   const Node& node = unchecked(module, position);
-  if (node.op == Op::maximum) return from_end(module, node.operands[0], axis, rows);
   if (node.op != Op::add) return std::nullopt;
   for (const int side : {0, 1}) {
     const Node* lengths = &module[node.operands[side]];
@@ -58,7 +58,8 @@ bool is_filtered_rows(const Module& module, const Node& index) {
   return index.op == Op::parents && module[index.operands[0]].op == Op::filter;
 }
 
-bool repeats_items(const Module& module, NodeId index) {
+bool repeats_items(const Module& module, NodeId index, const Patience& patience) {
+  if (patience.is_spent()) return true;
   const Node& node = module[index];
   switch (node.op) {
     case Op::positions:
@@ -66,23 +67,26 @@ bool repeats_items(const Module& module, NodeId index) {
     case Op::match_lists:
     case Op::sort_lists: return false;
     case Op::parents: return !is_filtered_rows(module, node);
-    case Op::sliced_items: return repeats_items(module, node.operands[2]);
-    case Op::pick: return repeats_items(module, node.operands[1]);
-    case Op::gather: return repeats_items(module, node.operands[1]) || repeats_items(module, node.operands[0]);
+    case Op::sliced_items: return repeats_items(module, node.operands[2], patience);
+    case Op::pick: return repeats_items(module, node.operands[1], patience);
+    case Op::gather:
+      return repeats_items(module, node.operands[1], patience) || repeats_items(module, node.operands[0], patience);
     case Op::slice:
-    case Op::conform: return repeats_items(module, node.operands[0]);
+    case Op::conform: return repeats_items(module, node.operands[0], patience);
     default: return true;
   }
 }
 
-bool reorders_lists(const Module& module, NodeId index, NodeId axis) {
+bool reorders_lists(const Module& module, NodeId index, NodeId axis, const Patience& patience) {
+  if (patience.is_spent()) return false;
   const Node& node = module[index];
   if (node.op == Op::sort_lists) return node.operands[0] == axis;
-  return node.op == Op::gather && reorders_lists(module, node.operands[0], axis) &&
-         reorders_lists(module, node.operands[1], axis);
+  return node.op == Op::gather && reorders_lists(module, node.operands[0], axis, patience) &&
+         reorders_lists(module, node.operands[1], axis, patience);
 }
 
-std::optional<Reach> reach_into_lists(const Module& module, NodeId index, NodeId axis) {
+std::optional<Reach> reach_into_lists(const Module& module, NodeId index, NodeId axis, const Patience& patience) {
+  if (patience.is_spent()) return std::nullopt;
   const auto after = [&](NodeId skipped, std::optional<std::int64_t> more) -> std::optional<Reach> {
     const auto constant = small_constant(module, skipped);
     return constant && more ? std::optional(Reach{*constant + *more}) : std::nullopt;
@@ -98,10 +102,10 @@ std::optional<Reach> reach_into_lists(const Module& module, NodeId index, NodeId
     return reach ? reach : from_end(module, operands[3], axis, operands[2]);
   }
   if (node.op != Op::gather) return std::nullopt;
-  if (const auto reach = reach_into_lists(module, operands[0], axis)) return reach;
+  if (const auto reach = reach_into_lists(module, operands[0], axis, patience)) return reach;
   const Node& source = module[operands[0]];
   if (source.op != Op::sliced_items || source.operands[1] != axis) return std::nullopt;
-  const auto inner = reach_into_lists(module, operands[1], source.operands[0]);
+  const auto inner = reach_into_lists(module, operands[1], source.operands[0], patience);
   return inner && !inner->from_end ? after(source.operands[3], inner->items) : std::nullopt;
 }
 

@@ -31,7 +31,7 @@ Schedule make_schedule(const Region& region, const Machine& machine) {
   Schedule schedule;
   schedule.machine = machine;
   choose_stored_nodes(region, schedule);
-  fuse(*region.module, schedule);
+  fuse(region, schedule);
   plan_buffers(region, schedule);
   return schedule;
 }

@@ -122,7 +122,7 @@ std::string to_text(const Module& module, const Schedule& schedule);
 /// Decides `is_stored` and `roots`: a node is stored if it needs a loop of its own, or is too costly to repeat.
 void choose_stored_nodes(const Region& region, Schedule& schedule);
 /// Puts each root in the earliest pipeline and stage that it can run in.
-void fuse(const Module& module, Schedule& schedule);
+void fuse(const Region& region, Schedule& schedule);
 /// Keeps each root as near the processor as its readers allow, and reuses what is no longer read.
 void plan_buffers(const Region& region, Schedule& schedule);
 

@@ -146,7 +146,7 @@ class Chooser {
       cost *= static_cast<int>(reduced_items(node));
       needs_loop = reduced_items(node) > most_unrolled_items || cost > most_unrolled_cost;
     }
-    is_root_[id] = needs_loop || schedule_.is_kept[id] || depth_[id] > deepest_expression;
+    is_root_[id] = needs_loop || schedule_.is_kept[id] || depth_[id] > (region_.tuning.fuses ? deepest_expression : 0);
     if (is_routine(node)) make_routine(id);
     overwrites_.consider(id);
     if (is_root_[id]) depth_[id] = 0;
@@ -245,11 +245,14 @@ class Chooser {
   }
 
   /// The axis in which the row is known of the item that an index names.
-  [[nodiscard]] std::optional<NodeId> rows_behind(NodeId index, std::optional<NodeId> known_rows) const {
+  [[nodiscard]] std::optional<NodeId> rows_behind(NodeId index, std::optional<NodeId> known_rows,
+                                                  const Patience& patience = {}) const {
+    if (patience.is_spent()) return std::nullopt;
     const Node& node = module_[index];
     switch (node.op) {
       case Op::pick: return node.operands[0];
-      case Op::gather: return rows_behind(node.operands[0], rows_behind(node.operands[1], known_rows));
+      case Op::gather:
+        return rows_behind(node.operands[0], rows_behind(node.operands[1], known_rows, patience), patience);
       case Op::members:
       case Op::sliced_items:
       case Op::match_lists: return known_rows == node.operands[0] ? std::optional(node.operands[1]) : std::nullopt;

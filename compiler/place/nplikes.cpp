@@ -23,7 +23,7 @@ class TypeTracerNplike final : public CompilingNplike {
   }
 
   [[nodiscard]] std::unique_ptr<Executable> compile(const Region& /*region*/) const override {
-    throw UnsupportedError("the typetracer nplike runs nothing");
+    raise(ErrorKind::internal, "the typetracer nplike was given a node that it declined");
   }
 };
 

@@ -20,6 +20,8 @@ constexpr std::int64_t largest_specialised_size = 16;
 constexpr std::int64_t smallest_specialised_array = 1 << 13;
 // A smaller array with few rows is more likely one batch of many lengths.
 constexpr std::int64_t smallest_with_specialised_rows = 1 << 16;
+// The oldest goes first.
+constexpr std::size_t most_variants = 64;
 
 }  // namespace
 
@@ -95,9 +97,9 @@ class ProgramState {
     if (const std::uint64_t now = registry_.generation(); std::exchange(generation_, now) != now) variants_.clear();
     const auto found =
         std::ranges::find_if(variants_, [&](const auto& variant) { return variant->assumptions() == assumptions; });
-    last_ = found != variants_.end()
-                ? *found
-                : variants_.emplace_back(std::make_shared<Variant>(graph_, std::move(assumptions), options_, tuning_));
+    if (found != variants_.end()) return last_ = *found;
+    last_ = variants_.emplace_back(std::make_shared<Variant>(graph_, std::move(assumptions), options_, tuning_));
+    if (variants_.size() > most_variants) variants_.erase(variants_.begin());
     return last_;
   }
 
@@ -122,8 +124,8 @@ Program::Program(const Graph& graph, const CompileOptions& options, const detail
     : state_(std::make_shared<detail::ProgramState>(graph, options, tuning)),
       lazy_calls_(std::make_shared<detail::LazyCalls>(graph, options, tuning)) {}
 
-Program compile(const Graph& graph, const CompileOptions& options) {
-  Program program(graph, options);
+Program compile(const Graph& graph, const CompileOptions& options, const detail::Tuning& tuning) {
+  Program program(graph, options, tuning);
   program.state_->current();
   return program;
 }

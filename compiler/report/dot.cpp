@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "outline.h"
+#include "tracefuse/ir/plain_text.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -11,7 +12,7 @@ std::string escaped(std::string_view text) {
   for (const char c : text) {
     if (c == '"' || c == '\\') result += '\\';
     if (c == '&') result += "&amp;";
-    else result += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    else result += is_control(c) ? ' ' : c;
   }
   return result;
 }

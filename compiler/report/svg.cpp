@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "outline.h"
+#include "tracefuse/ir/plain_text.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -34,7 +35,7 @@ std::string escaped(std::string_view text) {
   std::string result;
   for (const char c : text) {
     if (c == '&' || c == '<' || c == '>' || c == '"') result += fmt::format("&#{};", static_cast<int>(c));
-    else result += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    else result += is_control(c) ? ' ' : c;
   }
   return result;
 }

@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "tracefuse/runtime/execution.h"
+#include "tracefuse/runtime/interrupts.h"
 #include "tracefuse/runtime/preferences.h"
 #include "tracefuse/runtime/threads.h"
 

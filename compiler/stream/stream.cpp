@@ -6,7 +6,7 @@
 #include "lanes.h"
 #include "lazy_calls.h"
 #include "progress.h"
-#include "tracefuse/runtime/execution.h"
+#include "tracefuse/runtime/interrupts.h"
 #include "tracefuse/runtime/rows.h"
 
 namespace tracefuse::detail {

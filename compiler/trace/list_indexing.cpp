@@ -214,8 +214,8 @@ class Subscript {
     }
     Shape shape = type_of(recorder_, key).shape();
     shape.insert(shape.begin(), place.length);
-    const Columns items = items_at(list, rows, positions, within);
-    Columns result = apply(items, within, rest);
+    if (positions.is(Form::option)) within.reached = both(recorder_, within.reached, positions.node);
+    Columns result = apply(items_at(list, rows, positions.without_option(), within), within, rest);
     if (positions.is(Form::option)) result = Columns::option(recorder_, positions.node, result);
     return regular_lists(recorder_, result, shape).columns;
   }

@@ -47,6 +47,27 @@ TypeTracer joined_along(const std::vector<TypeTracer>& parts, int axis, const Si
   return whole;
 }
 
+// The lengths of `x[k:]` and `x[:k]` are a `max` and a `min` that add up to that of `x`. Left apart, they would double
+// a size's text each time that a loop joined them.
+Size joined_length(const Size& first, const Size& second) {
+  Size sum = first + second;
+  const auto lone = [](const Term& term, Atom::Kind kind) {
+    const bool is_it = term.coefficient == 1 && term.factors.size() == 1 && term.factors[0]->kind == kind;
+    return is_it ? term.factors[0].get() : nullptr;
+  };
+  for (const Term& one : sum.terms()) {
+    for (const Term& other : sum.terms()) {
+      const Atom* high = lone(one, Atom::Kind::max);
+      const Atom* low = lone(other, Atom::Kind::min);
+      if (high == nullptr || low == nullptr) continue;
+      const Size rest = sum - Size(one) - Size(other);
+      if (high->left - high->right == low->left - low->right) return rest + high->left + low->right;
+      if (high->left - high->right == low->right - low->left) return rest + high->left + low->left;
+    }
+  }
+  return sum;
+}
+
 /// For each position in a padded axis, the one that it repeats.
 TypeTracer padding_sources(const Call& call, const TypeTracer& position, const Size& length, PadMode mode) {
   if (mode == PadMode::edge) return clip(position, 0, length - 1);
@@ -148,7 +169,7 @@ TypeTracer concat(const std::vector<Operand>& arrays, std::optional<int> axis) {
     const int own = resolve_axis(call.recorder(), axis.value_or(0), static_cast<int>(shape.size()));
     if (part.ndim() == std::ssize(shape)) shape[own] = part.shape()[own];
     parts.push_back(conformed(call, part, shape, "the arrays must match on all other axes"));
-    length = length + shape[own];
+    length = joined_length(length, shape[own]);
   }
   return call.result(joined_along(parts, axis_of(call, parts[0], axis.value_or(0)), length));
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "complex_parts.h"
+#include "tracefuse/ir/limits.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -24,6 +25,14 @@ Type item_type(const Recorder& recorder, const Columns& columns) {
   }
   const auto size = regular_size(recorder, columns.node);
   return size ? Type::regular(*size, contents[0]) : Type::var(contents[0]);
+}
+
+void check_extent(const Recorder& recorder, const Columns& columns, int depth, std::size_t& parts) {
+  if (depth >= deepest_nesting)
+    recorder.fail(ErrorKind::value, fmt::format("a type cannot be nested more than {} deep", deepest_nesting));
+  if (++parts > most_type_parts)
+    recorder.fail(ErrorKind::unsupported, fmt::format("a type cannot have more than {} parts", most_type_parts));
+  for (const Columns& content : columns.contents) check_extent(recorder, content, depth + 1, parts);
 }
 
 // Literals take the widest dtype of their kind, like Python's.
@@ -205,6 +214,8 @@ NodeId Call::read_dense(const Operand& operand) const {
 }
 
 TypeTracer Call::result(Value value) const {
+  std::size_t parts = 0;
+  check_extent(*recorder_, value.columns, 1, parts);
   const bool has_one_axis = value.kind != Kind::awkward && recorder_->shape(value.columns.node).size() < 2;
   const Variable variable{recorder_, std::move(value), is_row_major_ || has_one_axis, recorder_->region.number};
   return Access::tracer({std::make_shared<Variable>(variable), {}});
@@ -234,6 +245,10 @@ TypeTracer Call::view(const Operand& source, const std::vector<Node>& steps) con
   const auto* given = std::get_if<TypeTracer>(&Access::value(source));
   View view = Access::view(given != nullptr && given->kind() == Kind::numpy ? *given : array(source));
   view.steps.insert(view.steps.end(), steps.begin(), steps.end());
+  if (view.steps.size() > most_view_steps) {
+    fail(ErrorKind::unsupported,
+         fmt::format("views cannot be taken one of another more than {} times; copy one of them", most_view_steps));
+  }
   return Access::tracer(std::move(view));
 }
 

@@ -1,7 +1,11 @@
 #include "tracefuse/ir/graph.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
+
+#include "tracefuse/ir/limits.h"
 
 namespace tracefuse {
 namespace detail {
@@ -37,6 +41,14 @@ std::set<std::string> output_symbols(const Module& module) {
 
 NodeId Module::append(Node node) {
   node.type = infer_type(*this, node);
+  if (node.type.shape.size() > highest_rank)
+    node.fail(ErrorKind::value, fmt::format("an array cannot have more than {} axes", highest_rank));
+  if (nodes_.size() == most_graph_nodes) {
+    node.fail(ErrorKind::unsupported,
+              fmt::format("a graph cannot have more than {} nodes; write a long loop with fori_loop, or compile only "
+                          "its body",
+                          most_graph_nodes));
+  }
   for (const Obligation& obligation : obligations(*this, node)) obligation.check({});
   if (has(node.op, property::makes_size)) {
     const std::string* name = node.type.target.as_symbol();

@@ -6,17 +6,23 @@
 #include <charconv>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/ir/limits.h"
+#include "tracefuse/ir/plain_text.h"
 
 namespace tracefuse::detail {
 namespace {
-
-constexpr int deepest_nesting = 200;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool starts_word(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool continues_word(char c) { return starts_word(c) || is_digit(c); }
 
 }  // namespace
+
+Scanner::Scanner(std::string_view text, std::string subject, std::size_t longest)
+    : text_(text), subject_(std::move(subject)) {
+  if (text.size() > longest)
+    throw ValueError(fmt::format("{} has {} bytes, and the limit is {}", subject_, text.size(), longest));
+}
 
 Scanner::Nested::Nested(Scanner& scanner) : scanner_(scanner) {
   if (++scanner.depth_ > deepest_nesting) scanner.fail(fmt::format("nested more than {} deep", deepest_nesting));
@@ -120,17 +126,11 @@ void Scanner::fail(const std::string& problem) const {
 std::string quote(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
     if (c == '"' || c == '\\') result += '\\';
-    if (code < 0x20 || code == 0x7f) result += fmt::format("\\x{:02x}", code);
+    if (is_control(c)) result += fmt::format("\\x{:02x}", static_cast<int>(c));
     else result += c;
   }
   return result + '"';
-}
-
-std::string one_line(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char code) { return code < 0x20 || code == 0x7f; }, ' ');
-  return text;
 }
 
 std::string name_text(std::string_view name) {

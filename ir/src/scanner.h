@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "tracefuse/ir/limits.h"
 #include "tracefuse/ir/type.h"
 
 namespace tracefuse::detail {
@@ -24,7 +25,7 @@ class Scanner {
     Scanner& scanner_;
   };
 
-  Scanner(std::string_view text, std::string subject) : text_(text), subject_(std::move(subject)) {}
+  Scanner(std::string_view text, std::string subject, std::size_t longest = longest_formula);
 
   /// The next character, or zero at the end.
   char peek();
@@ -63,8 +64,6 @@ class Scanner {
 };
 
 std::string quote(std::string_view text);
-/// With spaces for control characters, which could end a comment.
-std::string one_line(std::string text);
 /// An identifier as it is, anything else quoted.
 std::string name_text(std::string_view name);
 

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/ir/limits.h"
 
 namespace tracefuse {
 namespace {
@@ -15,6 +16,12 @@ using detail::Term;
 using Factor = std::shared_ptr<const Atom>;
 
 [[noreturn]] void overflow() { throw MemoryError("an array size does not fit in 64 bits"); }
+
+[[noreturn]] void too_intricate(const char* measure, std::size_t limit) {
+  throw UnsupportedError(
+      fmt::format("a symbolic size has grown past {} {}; give the sizes as numbers, or compile fewer steps at once",
+                  limit, measure));
+}
 
 std::int64_t checked_add(std::int64_t a, std::int64_t b) {
   if (__builtin_add_overflow(a, b, &a)) overflow();
@@ -51,7 +58,16 @@ std::optional<Term> divide_term(const Term& a, const Term& b) {
   return result;
 }
 
-Size from_atom(Atom atom) { return Size(Term{1, {std::make_shared<const Atom>(std::move(atom))}}); }
+Size from_atom(Atom atom) {
+  for (const Size* side : {&atom.left, &atom.right}) {
+    for (const Term& term : side->terms()) {
+      for (const Factor& inner : term.factors) atom.depth = std::max(atom.depth, inner->depth + 1);
+    }
+  }
+  if (atom.depth > detail::deepest_size) too_intricate("levels", detail::deepest_size);
+  if (atom.text.size() > detail::longest_size_text) too_intricate("characters", detail::longest_size_text);
+  return Size(Term{1, {std::make_shared<const Atom>(std::move(atom))}});
+}
 
 // The atom that `size` is, give or take a constant.
 const Atom* lone_atom(const Size& size) {
@@ -113,6 +129,9 @@ Size Size::from_terms(std::vector<Term> terms) {
     }
   }
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  if (merged.size() > detail::most_size_terms) too_intricate("terms", detail::most_size_terms);
+  if (!merged.empty() && merged[0].factors.size() > detail::most_size_factors)
+    too_intricate("factors", detail::most_size_factors);
   if (!merged.empty()) result.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
   return result;
 }
@@ -246,6 +265,7 @@ Size operator*(const Size& a, const Size& b) {
   if (!a.terms_ && !b.terms_) return checked_multiply(a.constant_, b.constant_);
   if (a == 1) return b;
   if (b == 1) return a;
+  if (a.terms().size() * b.terms().size() > detail::most_size_terms) too_intricate("terms", detail::most_size_terms);
   std::vector<Term> terms;
   const auto right_terms = b.all_terms();
   for (const Term& left : a.all_terms()) {

@@ -6,6 +6,7 @@
 
 #include "scanner.h"
 #include "tracefuse/ir/node.h"
+#include "tracefuse/ir/plain_text.h"
 
 namespace tracefuse::detail {
 

@@ -12,7 +12,7 @@ namespace {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : scanner_(text, "IR text") {}
+  explicit Parser(std::string_view text) : scanner_(text, "IR text", longest_ir_text) {}
 
   Module run() && {
     read_header();

@@ -16,7 +16,10 @@ Type::Type(Form form, std::vector<Type> contents) : form_(form), contents_(std::
   for (Type& content : contents_) {
     content.kind_ = content.implied_kind();
     content.device_ = {};
+    depth_ = std::max(depth_, content.depth_ + 1);
   }
+  if (depth_ >= detail::deepest_nesting)
+    throw ValueError(fmt::format("a type cannot be nested more than {} deep", detail::deepest_nesting));
   kind_ = implied_kind();
 }
 

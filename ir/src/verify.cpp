@@ -10,8 +10,6 @@
 namespace tracefuse::detail {
 namespace {
 
-constexpr std::size_t highest_rank = 64;
-
 class Verifier {
  public:
   explicit Verifier(const Module& module) : module_(module), bound_(module.size()) {}
@@ -116,7 +114,6 @@ class Verifier {
       refuse(fmt::format("%{} reads a call, and not a result of it", id));
     if ((node.op == Op::input || node.op == Op::offsets) && !bound_[id])
       refuse(fmt::format("%{} belongs to no input", id));
-    if (node.type.shape.size() > highest_rank) refuse(fmt::format("%{} has more than {} axes", id, highest_rank));
     if (has(node.op, property::makes_size) && !symbols_.insert(*node.type.target.as_symbol()).second) {
       refuse(fmt::format("%{} defines {} again", id, node.type.target.str()));
     }

@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "interpreter_lock.h"
 #include "tracefuse/program.h"
 #include "tracefuse/reducers.h"
 

@@ -10,7 +10,8 @@ namespace {
 /// Ends the loan of a Python object's memory, from whichever thread lets go of it last.
 struct ReleaseView {
   void operator()(void* memory) const {
-    const nb::gil_scoped_acquire lock;
+    if (!nb::is_alive()) return;
+    const Locked lock;
     const std::unique_ptr<Py_buffer> view(static_cast<Py_buffer*>(memory));
     PyBuffer_Release(view.get());
   }

@@ -17,7 +17,7 @@ struct Loan {
 
   void operator()(void* /*memory*/) const {
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire lock;
+    const Locked lock;
     lender.dec_ref();
   }
 };
@@ -81,7 +81,7 @@ nb::object to_dlpack(const Array& array) {
 }  // namespace
 
 void bind_devices(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<Unlocked> unlocked;
   nb::class_<Device>(module, "Device")
       .def(nb::init<std::string_view>())
       .def("__str__", &Device::str)
@@ -105,7 +105,7 @@ void bind_devices(nb::module_& module) {
   module.def("move_array", [](nb::handle object, Device device) {
     const Array array = to_array(object);
     return from_array([&] {
-      const nb::gil_scoped_release released;
+      const Unlocked released;
       return to_device(array, device);
     }());
   });

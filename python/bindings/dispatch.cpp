@@ -35,11 +35,11 @@ Refusal to_refusal(nb::handle reason) {
 }
 
 Refusal run_version(nb::handle version, OpCall& call) {
-  const nb::gil_scoped_acquire lock;
+  const Locked lock;
   nb::list operands;
   for (const Buffer& operand : call.operands)
     operands.append(operand.device.is_host() ? view_as_numpy(operand) : nb::cast(Array(operand)));
-  const nb::object results = version.attr("run")(operands, call.parameters, call.is_callers, call.place);
+  const nb::object results = call_python(version.attr("run"), operands, call.parameters, call.is_callers, call.place);
   if (Refusal refusal = to_refusal(results)) return refusal;
   call.results.clear();
   // Python may keep what it returns.
@@ -48,10 +48,10 @@ Refusal run_version(nb::handle version, OpCall& call) {
 }
 
 Refusal ask_version(nb::handle version, const OpCall& call) {
-  const nb::gil_scoped_acquire lock;
+  const Locked lock;
   nb::list operands;
   for (const Buffer& operand : call.operands) operands.append(nb::make_tuple(operand.shape, to_string(operand.dtype)));
-  return to_refusal(version.attr("accepts")(operands, call.parameters));
+  return to_refusal(call_python(version.attr("accepts"), operands, call.parameters));
 }
 
 Implementation to_implementation(nb::handle version) {
@@ -67,18 +67,18 @@ nb::list open_registry(nb::handle load, nb::handle warn, nb::handle changed) {
   nb::list warnings;
   detail::Registry& opened = registry([&](const std::string& warning) { warnings.append(to_text(warning)); });
   opened.versions().set_python_loader([load = kept(load)](const Manifest& /*manifest*/, const std::string& target) {
-    const nb::gil_scoped_acquire lock;
-    const nb::object version = load(target);
+    const Locked lock;
+    const nb::object version = call_python(load, target);
     if (const Refusal failure = to_refusal(version)) throw ValueError(failure->reason);
     return to_implementation(version);
   });
   const auto pass_on_warning = [warn = kept(warn)](const std::string& message) {
-    const nb::gil_scoped_acquire lock;
-    warn(to_text(message));
+    const Locked lock;
+    call_python(warn, to_text(message));
   };
   const auto pass_on_change = [changed = kept(changed)] {
-    const nb::gil_scoped_acquire lock;
-    changed();
+    const Locked lock;
+    call_python(changed);
   };
   opened.set_hooks({pass_on_warning, pass_on_change});
   return warnings;

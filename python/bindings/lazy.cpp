@@ -36,7 +36,7 @@ class PythonSource final : public BackendArray {
 
   ~PythonSource() override {
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire lock;
+    const Locked lock;
     read_.dec_ref();
   }
 
@@ -53,13 +53,13 @@ class PythonSource final : public BackendArray {
   }
 
   [[nodiscard]] Array read(const ReadRequest& request) const override {
-    const nb::gil_scoped_acquire lock;
+    const Locked lock;
     nb::list keys;
     for (const AxisKey& key : request.axes) {
       const auto* range = std::get_if<Range>(&key);
       keys.append(range != nullptr ? to_slice(*range) : from_array(Array(Integers(std::get<Integers>(key)))));
     }
-    return to_array(read_(nb::tuple(keys), request.is_vectorized, request.parts));
+    return to_array(call_python(read_, nb::tuple(keys), request.is_vectorized, request.parts));
   }
 
  private:
@@ -85,7 +85,7 @@ LazyKey to_key(nb::handle object) {
 
 template <class Work>
 auto unlocked_in(const detail::DispatchContext& context, const Work& work) {
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   const detail::UsingContext using_context(context);
   return work();
 }
@@ -116,7 +116,7 @@ nb::list from_regions(const std::vector<detail::ReadRegion>& regions) {
 }
 
 void bind_sources(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<Unlocked> unlocked;
   const nb::class_<SourceHandle> source(module, "Source");
   module.def("python_source", [](nb::object read, const Type& type, int support, std::vector<Integers> piece_ends,
                                  std::vector<double> part_bytes, bool reads_pieces_at_once) {
@@ -145,7 +145,7 @@ void bind_sources(nb::module_& module) {
   module.def("save_npy", [](const Path& path, nb::handle object) {
     const LazyArray array =
         nb::isinstance<LazyArray>(object) ? nb::cast<LazyArray>(object) : LazyArray(as_source(to_array(object)));
-    const nb::gil_scoped_release released;
+    const Unlocked released;
     save_npy(path, array);
   });
 }
@@ -187,7 +187,7 @@ void bind_streams(nb::module_& module) {
                   [](const Program& program, const nb::list& objects, bool raises,
                      const std::vector<std::size_t>& partitioned) {
                     const std::vector<Argument> arguments = to_arguments(objects);
-                    const nb::gil_scoped_release unlocked;
+                    const Unlocked unlocked;
                     return Stream::open(program, arguments, raises, partitioned);
                   })
       .def_prop_ro("obstacles", &Stream::obstacles)

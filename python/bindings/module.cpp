@@ -8,7 +8,8 @@
 #include "tracefuse/custom_op.h"
 #include "tracefuse/pictures.h"
 #include "tracefuse/program.h"
-#include "tracefuse/runtime/execution.h"
+#include "tracefuse/runtime/guard_pages.h"
+#include "tracefuse/runtime/interrupts.h"
 #include "tracefuse/runtime/preferences.h"
 #include "tracefuse/runtime/profile.h"
 #include "tracefuse/runtime/stats.h"
@@ -35,13 +36,13 @@ Outputs run(const Program& program, const nb::list& objects, bool raises) {
   std::vector<Array> arguments;
   arguments.reserve(objects.size());
   for (const nb::handle object : objects) arguments.push_back(to_array(object));
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return raises ? program.run(arguments) : program.try_run(arguments);
 }
 
 Outputs stream(const Program& program, const nb::list& objects, bool raises) {
   const std::vector<Argument> arguments = to_arguments(objects);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   const auto opened = detail::Stream::open(program, arguments, raises);
   return opened ? Outputs(opened->run()) : std::nullopt;
 }
@@ -59,9 +60,10 @@ nb::object call(const Program& program, const nb::list& objects, bool raises, co
   return results;
 }
 
-// Lets Ctrl-C stop a compiled loop.
+// Lets Ctrl-C stop a long call. Python handles signals on no other thread.
 void check_signals() {
-  const nb::gil_scoped_acquire lock;
+  if (!is_main_thread()) return;
+  const Locked lock;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
@@ -117,6 +119,24 @@ void bind_profiles(nb::module_& module) {
       .def("text", &Profile::str);
 }
 
+void bind_tuning(nb::module_& module) {
+  using detail::Tuning;
+  nb::class_<Tuning>(module, "Tuning")
+      .def(nb::init<>())
+      .def_rw("block_work", &Tuning::block_work)
+      .def_rw("longest_made_list", &Tuning::longest_made_list)
+      .def_rw("streamed_bytes", &Tuning::streamed_bytes)
+      .def_rw("processor", &Tuning::processor)
+      .def_rw("optimises", &Tuning::optimises)
+      .def_rw("fuses", &Tuning::fuses)
+      .def_rw("most_threads", &Tuning::most_threads);
+  nb::enum_<detail::GuardPages>(module, "GuardPages")
+      .value("none", detail::GuardPages::none)
+      .value("before", detail::GuardPages::before)
+      .value("after", detail::GuardPages::after);
+  module.def("set_guard_pages", [](detail::GuardPages side) { detail::set_guard_pages(side); });
+}
+
 void bind_programs(nb::module_& module) {
   nb::class_<Graph>(module, "Graph")
       .def_prop_ro("input_types", &Graph::input_types)
@@ -151,7 +171,7 @@ void bind_programs(nb::module_& module) {
       .def("to_svg", nb::overload_cast<const Graph&>(to_svg))
       .def("text", &Graph::str);
 
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<Unlocked> unlocked;
   nb::class_<Program>(module, "Program")
       .def("call", call)
       .def("dump", &Program::dump, unlocked)
@@ -164,12 +184,12 @@ void bind_programs(nb::module_& module) {
   module.def(
       "compile",
       [](const Graph& graph, const std::optional<std::string>& backend, bool fast_math, bool allow_transfers,
-         bool lazily, const detail::DispatchContext& context) {
+         bool lazily, const detail::DispatchContext& context, const detail::Tuning& tuning) {
         const detail::UsingContext using_context(context);
         const CompileOptions options{backend, fast_math, allow_transfers};
-        return lazily ? Program(graph, options) : compile(graph, options);
+        return lazily ? Program(graph, options, tuning) : compile(graph, options, tuning);
       },
-      nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), unlocked);
+      nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), unlocked);
   module.def("stats", stats);
   module.def("may_overlap", [](nb::handle a, nb::handle b) {
     return detail::may_overlap(to_array(a).parts()[0], to_array(b).parts()[0]);
@@ -189,6 +209,7 @@ NB_MODULE(_core, module) {
   tracefuse::python::bind_devices(module);
   tracefuse::python::bind_dispatch(module);
   tracefuse::python::bind_lazy(module);
+  tracefuse::python::bind_tuning(module);
   tracefuse::python::bind_programs(module);
   tracefuse::python::bind_profiles(module);
   tracefuse::python::bind_repeats(module);

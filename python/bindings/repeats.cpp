@@ -161,7 +161,7 @@ std::optional<Repeat> prepare(const Program& program, const nb::tuple& values, c
   const std::uint64_t generation = detail::registry().generation();
   std::optional<detail::Prepared> prepared;
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     prepared = detail::prepare(program, arrays);
   }
   return prepared ? std::optional(Repeat(*std::move(prepared), arguments.form(), generation)) : std::nullopt;

@@ -49,7 +49,7 @@ void start_trace(Trace* trace, const nb::list& inputs, const nb::callable& locat
   for (const nb::handle input : inputs) converted.push_back(to_input(nb::cast<std::string>(input[0]), input[1]));
   // A handle, because the function lives as long as its module.
   new (trace) Trace(converted, [function = nb::handle(locate)] {
-    const nb::object place = function();
+    const nb::object place = call_python(function);
     return detail::Origin{
         nb::cast<std::string>(place[0]), nb::cast<int>(place[1]), {}, nb::cast<std::string>(place[2])};
   });

@@ -98,6 +98,20 @@ class Graph:
     def to_dot(self) -> str: ...
     def to_svg(self) -> str: ...
 
+class Tuning:
+    block_work: int
+    longest_made_list: int
+    streamed_bytes: int | None
+    processor: str
+    optimises: bool
+    fuses: bool
+    most_threads: int
+
+class GuardPages(enum.Enum):
+    none = 0
+    before = 1
+    after = 2
+
 class Program:
     def call(self, arguments: list[object], raises: bool, context: DispatchContext, /) -> list[Any] | None: ...
     def dump(self, stage: str, /) -> str: ...
@@ -198,8 +212,16 @@ def record_call(
 ) -> list[Tracer]: ...
 def parse(text: str, /) -> Graph: ...
 def compile(
-    graph: Graph, backend: str | None, fast_math: bool, allow_transfers: bool, lazily: bool, context: DispatchContext, /
+    graph: Graph,
+    backend: str | None,
+    fast_math: bool,
+    allow_transfers: bool,
+    lazily: bool,
+    context: DispatchContext,
+    tuning: Tuning,
+    /,
 ) -> Program: ...
+def set_guard_pages(side: GuardPages, /) -> None: ...
 def stats() -> dict[str, int]: ...
 def from_dlpack(capsule: object, /) -> Array: ...
 def from_pointer(

@@ -35,6 +35,9 @@ from tracefuse._profile import Profile
 # The custom ops that are defined in Python, by the names that graphs call them by.
 OPS: dict[str, Any] = {}
 
+_MOST_ADAPTED = 64
+_USUAL_TUNING = _core.Tuning()
+
 
 class Options(NamedTuple):
     backend: str | None
@@ -100,13 +103,21 @@ class Program(Pictured):
     """A compiled graph. Call it like the function that was traced, with arrays of any length."""
 
     def __init__(
-        self, graph: Graph, backend: str | None, fast_math: bool, allow_transfers: bool, *, lazily: bool
+        self,
+        graph: Graph,
+        backend: str | None,
+        fast_math: bool,
+        allow_transfers: bool,
+        *,
+        lazily: bool,
+        _tuning: _core.Tuning = _USUAL_TUNING,
     ) -> None:
         self._graph = graph
         self._options = backend, fast_math, allow_transfers
+        self._tuning = _tuning
         _registry.discover()
         self._handle = _core.compile(
-            graph._handle, backend, bool(fast_math), bool(allow_transfers), lazily, CURRENT.get().context
+            graph._handle, backend, bool(fast_math), bool(allow_transfers), lazily, CURRENT.get().context, _tuning
         )
         self._names = graph._handle.input_names
         self._written = graph._handle.written_inputs
@@ -262,10 +273,12 @@ class Program(Pictured):
             [ak.Array(each) for each in split(ak, leaf.layout)] if is_awkward(leaf) else [leaf] for leaf in leaves
         ]
         key = tuple(tuple(item_type(each.layout) for each in group) if len(group) > 1 else () for group in groups)
-        if key not in self._adapted:
+        if (program := self._adapted.get(key)) is None:
+            if len(self._adapted) >= _MOST_ADAPTED:
+                self._adapted.clear()
             graph = _core.with_layouts(self._graph._handle, [[parse_type(text) for text in group] for group in key])
-            self._adapted[key] = Program(Graph(graph), *self._options, lazily=True)
-        return self._adapted[key], [each for group in groups for each in group]
+            program = self._adapted[key] = Program(Graph(graph), *self._options, lazily=True, _tuning=self._tuning)
+        return program, [each for group in groups for each in group]
 
 
 def apply_field_edits(edits: list[tuple[Any, tuple[str, ...], Any]]) -> None:

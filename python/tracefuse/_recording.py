@@ -213,7 +213,7 @@ class Recording:
             examples = [self.examples[position] for position in positions]
             self.frozen.update({id(each): each for each in examples})
             arguments = [to_core(each, signature_of(each), "", None, Handles()) for each in examples]
-            program = _core.compile(graph, "reference", False, True, True, OUTERMOST.context)
+            program = _core.compile(graph, "reference", False, True, True, OUTERMOST.context, _core.Tuning())
             outputs = self.eagerly(program.call, (arguments, True, OUTERMOST.context), {})
             value = from_core(outputs[0], functools.partial(self.behaviors.for_results, ()), Handles())
         if handle.kind is not _core.Kind.numpy:

@@ -213,7 +213,8 @@ def ufunc_step(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: d
 
 def numpy_step(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        has_awkward = any(each._is_awkward for each in tracers_in((args, kwargs)))
+        # What Awkward reduces to a number that may be None is NumPy's number in eager code.
+        has_awkward = any(each._is_awkward and each._handle.ndim > 0 for each in tracers_in((args, kwargs)))
         mapped = (NUMPY_ON_AWKWARD.get(function) if has_awkward else None) or NUMPY_FUNCTIONS.get(function)
         return call_mapped(f"{function.__module__}.{function.__name__}", mapped, args, kwargs)
 

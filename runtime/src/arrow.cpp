@@ -2,17 +2,26 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <numeric>
 #include <string_view>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/ir/limits.h"
 
 namespace tracefuse {
 namespace {
 
 // The format of each dtype, in their order.
 constexpr std::string_view number_formats = "bcsilCSILfge";
+
+// No memory holds more, and with this bound no position of a byte overflows.
+constexpr std::int64_t most_items = std::int64_t{1} << 56U;
+
+bool has_valid_extent(const ArrowArray& array) {
+  return std::min(array.offset, array.length) >= 0 && std::max(array.offset, array.length) <= most_items;
+}
 
 /// Some items of one Arrow array.
 struct Items {
@@ -21,6 +30,7 @@ struct Items {
   /// From the start of its buffers.
   std::int64_t first;
   std::int64_t length;
+  int depth = 0;
 
   void require(bool holds, const char* problem) const {
     if (!holds) throw ValueError(fmt::format("the Arrow field '{}' of format {} {}", name(), schema.format, problem));
@@ -31,8 +41,10 @@ struct Items {
   [[nodiscard]] Items child(std::int64_t position, std::int64_t skipped, std::int64_t count) const {
     require(position < schema.n_children && schema.n_children == array.n_children, "has the wrong number of children");
     const ArrowArray& own = *array.children[position];
-    require(own.offset >= 0 && skipped + count <= own.length, "has a child that is too short");
-    return {*schema.children[position], own, own.offset + skipped, count};
+    require(has_valid_extent(own), "has a child with a negative or vast length or offset");
+    require(count <= own.length - skipped, "has a child that is too short");
+    require(depth < detail::deepest_nesting, "is nested too deeply");
+    return {*schema.children[position], own, own.offset + skipped, count, depth + 1};
   }
 
   [[nodiscard]] const char* buffer(std::int64_t position) const {
@@ -48,11 +60,13 @@ struct Items {
   }
 
   /// With no `bits`, all are set.
+  [[nodiscard]] bool is_set(const char* bits, std::int64_t item) const {
+    return bits == nullptr || (static_cast<unsigned char>(bits[(first + item) / 8]) >> ((first + item) % 8) & 1U) != 0;
+  }
+
   [[nodiscard]] Buffer unpacked(const char* bits) const {
     Buffer bytes = Buffer::allocate(DType::bool_, {length});
-    for (std::int64_t i = 0; i < length; ++i)
-      static_cast<bool*>(bytes.data)[i] =
-          bits == nullptr || (static_cast<unsigned char>(bits[(first + i) / 8]) >> ((first + i) % 8) & 1U) != 0;
+    for (std::int64_t i = 0; i < length; ++i) static_cast<bool*>(bytes.data)[i] = is_set(bits, i);
     return bytes;
   }
 };
@@ -79,6 +93,7 @@ Type read_content(const Items& items, std::vector<Buffer>& parts) {
     std::int32_t size = -1;
     items.require(std::from_chars(format.begin() + 3, format.end(), size).ptr == format.end() && size >= 0,
                   "has no valid size");
+    items.require(size == 0 || items.first + items.length <= most_items / size, "has a child that is too short");
     return Type::regular(size, read_field(items.child(0, items.first * size, items.length * size), parts));
   }
   if (format == "+s") {
@@ -91,9 +106,8 @@ Type read_content(const Items& items, std::vector<Buffer>& parts) {
     }
     return Type::record(std::move(names), std::move(contents));
   }
-  std::vector<std::int64_t> positions(items.length);
-  std::iota(positions.begin(), positions.end(), items.first - items.array.offset);
-  parts.push_back(Array(std::move(positions)).parts()[0]);
+  auto* positions = static_cast<std::int64_t*>(parts.emplace_back(Buffer::allocate(DType::int64, {items.length})).data);
+  std::iota(positions, positions + items.length, items.first - items.array.offset);
   if (format == "u" || format == "U") return Type::opaque("string");
   return Type::opaque(format == "z" || format == "Z" ? "bytes" : fmt::format("arrow {}", format));
 }
@@ -104,7 +118,9 @@ Type read_field(const Items& items, std::vector<Buffer>& parts) {
   if (items.array.n_buffers == 0 || format.starts_with("+u")) return read_content(items, parts);
   const auto* validity = static_cast<const char*>(items.array.buffers[0]);
   if ((items.schema.flags & ARROW_FLAG_NULLABLE) == 0) {
-    items.require(items.array.null_count <= 0 || validity == nullptr, "holds nulls, but is not nullable");
+    // A count of -1 is one that nobody has made.
+    for (std::int64_t i = 0; items.array.null_count != 0 && validity != nullptr && i < items.length; ++i)
+      items.require(items.is_set(validity, i), "holds nulls, but is not nullable");
     return read_content(items, parts);
   }
   parts.push_back(items.unpacked(validity));
@@ -117,7 +133,7 @@ Array from_arrow(const ArrowSchema& schema, ArrowArray& array) {
   if (schema.release == nullptr || array.release == nullptr)
     throw ValueError("the Arrow schema or array has been released");
   const Items all{schema, array, array.offset, array.length};
-  all.require(array.offset >= 0 && array.length >= 0, "has a negative length or offset");
+  all.require(has_valid_extent(array), "has a negative or vast length or offset");
   std::vector<Buffer> parts;
   const Type type = Type::regular(array.length, read_field(all, parts)).with_kind(Kind::awkward);
   const std::shared_ptr<ArrowArray> owner(new ArrowArray(array), [](ArrowArray* moved) {

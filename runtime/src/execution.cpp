@@ -3,18 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <set>
 #include <utility>
 
 #include "cuda/gpu.h"
 #include "offsets.h"
+#include "tracefuse/runtime/guard_pages.h"
 
 namespace tracefuse::detail {
 namespace {
-
-std::atomic<void (*)()> interrupt_check = nullptr;
 
 // Has no branch and no 64-bit comparison, so it vectorises for any processor.
 template <class Offset>
@@ -51,12 +49,6 @@ Buffer from_zero(const Buffer& offsets) {
 
 }  // namespace
 
-void set_interrupt_check(void (*check)()) { interrupt_check = check; }
-
-void check_interrupt() {
-  if (const auto check = interrupt_check.load()) check();
-}
-
 NodeId returned_node(const Module& module, const Port& output, NodeId part) {
   return output.type.device().is_host() ? module.storage(part) : part;
 }
@@ -77,6 +69,21 @@ Execution::Execution(const Module& module, Binding binding) : module_(module), f
     std::vector<Buffer>& values = values_on(binding.devices[input]);
     for (std::size_t part = 0; part < binding.parts[input].size(); ++part)
       values[module.storage(module.inputs[input].parts[part])] = std::move(binding.parts[input][part]);
+  }
+  if (guard_pages() != GuardPages::none) guard_arguments();
+}
+
+void Execution::guard_arguments() {
+  std::vector<Buffer>& values = values_on({});
+  for (NodeId id = 0; id < module_.size(); ++id) {
+    Buffer& argument = values[id];
+    if (argument.data == nullptr || is_written(argument)) continue;
+    unguarded_[id] = argument;
+    const auto [lowest, end] = argument.count() > 0 ? byte_range(argument) : std::pair<std::int64_t, std::int64_t>();
+    const std::shared_ptr<void> copy = allocate_guarded(end - lowest);
+    std::memcpy(copy.get(), static_cast<const char*>(argument.data) + lowest, end - lowest);
+    argument.data = static_cast<char*>(copy.get()) - lowest;
+    argument.owner = copy;
   }
 }
 
@@ -104,10 +111,7 @@ bool Execution::run(const Jump& jump) {
   std::vector<Buffer> moved(jump.moves.size());
   std::ranges::transform(jump.moves, moved.begin(), [&](const auto& move) { return values[move.first]; });
   for (std::size_t i = 0; i < moved.size(); ++i) values[jump.moves[i].second] = std::move(moved[i]);
-  if (const auto now = std::chrono::steady_clock::now(); now > next_interrupt_check_) {
-    if (std::exchange(next_interrupt_check_, now + interrupt_interval).time_since_epoch().count() != 0)
-      check_interrupt();
-  }
+  frame_.interrupts.poll();
   return jumps;
 }
 
@@ -135,6 +139,7 @@ void Execution::abandon() noexcept {
 }
 
 std::vector<Array> Execution::finish() {
+  for (auto& [node, argument] : unguarded_) values_on({})[node] = std::move(argument);
   std::vector<Array> outputs;
   std::set<const void*> returned;
   std::set<NodeId> checked;

@@ -5,6 +5,9 @@
 #include <mutex>
 #include <thread>
 
+#include "item_counts.h"
+#include "memory_limit.h"
+
 namespace tracefuse::detail {
 namespace {
 
@@ -52,7 +55,8 @@ void Joiner::make_room(Column& column, std::int64_t used, std::int64_t wanted, s
   if (wanted <= column.buffer.count()) return;
   const auto so_far = static_cast<double>(wanted);
   const double to_come = 1.25 * so_far * static_cast<double>(blocks_ - block - 1) / static_cast<double>(block + 1);
-  const auto spare = static_cast<std::int64_t>(std::min(to_come, std::max(so_far, largest_guess)));
+  auto spare = static_cast<std::int64_t>(std::min(to_come, std::max(so_far, largest_guess)));
+  while (spare > wanted / 8 && !has_memory_for((wanted + spare) * item_size(column.buffer.dtype))) spare /= 2;
   Buffer larger = Buffer::allocate(column.buffer.dtype, {wanted + spare});
   const std::unique_lock lock(growth_);
   std::memcpy(larger.data, column.buffer.data, used * item_size(larger.dtype));
@@ -61,11 +65,11 @@ void Joiner::make_room(Column& column, std::int64_t used, std::int64_t wanted, s
 
 void Joiner::join(std::int64_t block, const std::vector<std::int64_t>& words, const Scratch& scratch) {
   const auto extent = [&](int span) { return words[range_word(span) + 1] - words[range_word(span)]; };
-  std::vector<std::int64_t> starts;
+  std::vector<std::int64_t> starts(plan_.spans.size());
   await_turn(block);
+  std::ranges::copy(totals_, starts.begin());
   try {
-    starts = totals_;
-    for (int span = 0; span < std::ssize(totals_); ++span) totals_[span] += extent(span);
+    for (int span = 0; span < std::ssize(totals_); ++span) totals_[span] = add_items(totals_[span], extent(span));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       Column& column = columns_[i];
       const int span = plan_.columns[i].span;

@@ -1,16 +1,15 @@
 #include "memory_pool.h"
 
-#include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <list>
 #include <mutex>
 
-#include "tracefuse/ir/errors.h"
+#include "memory_limit.h"
 #include "tracefuse/runtime/environment.h"
+#include "tracefuse/runtime/guard_pages.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -26,19 +25,9 @@ constexpr std::size_t most_idle_blocks = 64;
 
 std::size_t round_up(std::size_t value, std::size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
-[[noreturn]] void out_of_memory(std::size_t bytes) {
-  throw MemoryError(fmt::format("cannot allocate {} bytes", bytes));
-}
-
-std::size_t machine_memory() {
-  struct sysinfo machine{};
-  sysinfo(&machine);
-  return (machine.totalram + machine.totalswap) * machine.mem_unit;
-}
-
-std::size_t configured_cap(std::size_t memory) {
+std::size_t configured_cap() {
   const std::optional<std::int64_t> megabytes = number_from_environment("TRACEFUSE_POOL_MB", 0, most_megabytes);
-  return megabytes ? static_cast<std::size_t>(*megabytes) << 20U : std::min(largest_cap, memory / 8);
+  return megabytes ? static_cast<std::size_t>(*megabytes) << 20U : std::min(largest_cap, memory_limit() / 8);
 }
 
 struct Mapping {
@@ -49,7 +38,6 @@ struct Mapping {
 class Pool {
  public:
   Mapping take(std::size_t bytes) {
-    if (bytes > memory_) out_of_memory(bytes);
     bytes = round_up(bytes, bytes < huge_page ? page : huge_page);
     {
       const std::scoped_lock lock(mutex_);
@@ -61,6 +49,7 @@ class Pool {
         return mapping;
       }
     }
+    require(bytes);
     void* start = map(bytes);
     if (start == nullptr) {
       trim(0);
@@ -68,6 +57,12 @@ class Pool {
     }
     if (start == nullptr) out_of_memory(bytes);
     return {start, bytes};
+  }
+
+  void require(std::size_t bytes) {
+    if (has_memory_for(bytes)) return;
+    trim(0);
+    if (!has_memory_for(bytes)) out_of_memory(bytes);
   }
 
   void give_back(Mapping mapping) {
@@ -108,8 +103,7 @@ class Pool {
     }
   }
 
-  const std::size_t memory_ = machine_memory();
-  const std::size_t cap_ = configured_cap(memory_);
+  const std::size_t cap_ = configured_cap();
   std::mutex mutex_;
   std::list<Mapping> idle_;  // most recently used first
   std::size_t idle_bytes_ = 0;
@@ -123,8 +117,11 @@ Pool& pool() {
 
 }  // namespace
 
+void require_memory(std::size_t bytes) { pool().require(bytes); }
+
 std::shared_ptr<void> allocate_bytes(std::size_t bytes) {
-  const std::size_t padded = round_up(bytes + alignment, alignment);
+  if (guard_pages() != GuardPages::none) return allocate_guarded(bytes);
+  const std::size_t padded = round_up(std::max(bytes, alignment), alignment);
   if (padded >= smallest_pooled) {
     const Mapping mapping = pool().take(padded);
     return {mapping.start, [mapping](void*) { pool().give_back(mapping); }};

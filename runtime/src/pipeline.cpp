@@ -8,8 +8,10 @@
 #include <exception>
 #include <limits>
 #include <mutex>
+#include <thread>
 
 #include "blocks.h"
+#include "item_counts.h"
 #include "joiner.h"
 #include "plan_buffers.h"
 #include "routines/routines.h"
@@ -24,9 +26,13 @@ namespace {
 // A task is a run of blocks that share one copy of the partials. Their number never depends on the
 // number of threads, so neither do the bits of a sum.
 constexpr std::int64_t most_tasks = 256;
+// An interrupt is seen between parts.
+constexpr std::int64_t most_pieces_in_part = 256;
 constexpr std::int64_t claims_per_thread = 4;
 constexpr std::int64_t partials_budget = 32 << 20;
 constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
+// An interrupt counts as the failure of a task before all others, which stops them.
+constexpr std::int64_t before_all_tasks = -1;
 
 // A virtual machine reports all of a cache that it shares with others, hence the upper bound.
 std::int64_t half_the_last_cache() {
@@ -40,6 +46,7 @@ class PipelineRun {
       : plan_(plan),
         kernel_(kernel),
         frame_(frame),
+        most_threads_(tuning.most_threads),
         blocks_(module, plan, frame, tuning.block_work),
         tasks_(choose_tasks()),
         extents_(tasks_ * plan.spans.size()) {
@@ -52,11 +59,13 @@ class PipelineRun {
   }
 
   void run_pieces(HostKernel pieces) {
+    std::int64_t parts = most_tasks;
+    for (const Buffer& states : partials_) parts = std::max(parts, states.shape[1] / most_pieces_in_part);
     std::atomic<std::int64_t> next_part = 0;
-    run_workers(most_tasks, [&] {
+    run_workers(std::min(parts, most_threads_), [&] {
       std::vector<std::int64_t> words = words_;
-      words[Word::part_count] = most_tasks;
-      while ((words[Word::part_number] = next_part++) < most_tasks) {
+      words[Word::part_count] = parts;
+      while ((words[Word::part_number] = next_part++) < parts && goes_on(words[Word::part_number])) {
         if (const std::int64_t status = pieces(words.data(), pointers_.data(), nullptr, nullptr); status != 0)
           record_failure(words[Word::part_number], status, words[Word::failed_row], nullptr);
       }
@@ -65,7 +74,7 @@ class PipelineRun {
   }
 
   void run(HostKernel merge) {
-    run_workers(tasks_, [this] { work(); });
+    run_workers(std::min(tasks_, most_threads_), [this] { work(); });
     if (failed_task_ != no_task) raise_failure();
     for (int span = 0; span < std::ssize(plan_.spans); ++span) {
       if (plan_.spans[span].kind == Span::Kind::made)
@@ -106,6 +115,7 @@ class PipelineRun {
   // shorten, so that threads end together. Blocks that are joined wait for those before them, and so go one by one.
   std::int64_t next_task(Claim& claim) {
     if (claim.next == claim.end) {
+      if (failed_task_ != no_task) return no_task;  // all that are left come after it
       const std::int64_t share =
           (tasks_ - next_task_.load(std::memory_order_relaxed)) / claims_per_thread / thread_count();
       const std::int64_t length = joiner_ ? 1 : std::max<std::int64_t>(share, 1);
@@ -115,20 +125,24 @@ class PipelineRun {
     return claim.next++;
   }
 
+  template <class Step>
+  void attempt(std::int64_t task, const Step& step) {
+    try {
+      step();
+    } catch (...) {
+      record_failure(task, 0, 0, std::current_exception());
+    }
+  }
+
   void work() {
     std::vector<std::int64_t> words = words_;
     Scratch& scratch = Scratch::of_this_thread();
     Claim claim;
     for (std::int64_t task = next_task(claim); task < tasks_; task = next_task(claim)) {
-      try {
-        if (task < failed_task_ && run_task(task, words, scratch)) {
-          if (joiner_) joiner_->join(task, words, scratch);
-        } else if (joiner_) {
-          joiner_->skip(task);
-        }
-      } catch (...) {
-        record_failure(task, 0, 0, std::current_exception());
-      }
+      bool has_run = false;
+      attempt(task, [&] { has_run = run_task(task, words, scratch); });
+      if (joiner_ && has_run) attempt(task, [&] { joiner_->join(task, words, scratch); });
+      else if (joiner_) joiner_->skip(task);
     }
     scratch.shrink();
 #ifdef __x86_64__
@@ -139,12 +153,14 @@ class PipelineRun {
 
   bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
     const auto first_block = [&](std::int64_t of) {
-      return tasks_ == blocks_.count() ? of : of * blocks_.count() / tasks_;
+      const std::int64_t count = blocks_.count();
+      return tasks_ == count ? of : (count / tasks_ * of) + (count % tasks_ * of / tasks_);
     };
     const std::int64_t first = first_block(task);
     words[Word::task_number] = task;
     words[Word::row_end] = blocks_.first_row(first);
     for (std::int64_t block = first; block < first_block(task + 1); ++block) {
+      if (!goes_on(task)) return false;
       words[Word::task_is_fresh] = static_cast<std::int64_t>(block == first);
       words[Word::row_begin] = words[Word::row_end];
       words[Word::row_end] = blocks_.first_row(block + 1);
@@ -154,10 +170,18 @@ class PipelineRun {
         return false;
       }
       for (int span = 0; span < std::ssize(plan_.spans); ++span) {
-        extents_[(task * plan_.spans.size()) + span] += words[range_word(span) + 1] - words[range_word(span)];
+        std::int64_t& extent = extents_[(task * plan_.spans.size()) + span];
+        extent = add_items(extent, words[range_word(span) + 1] - words[range_word(span)]);
       }
     }
     return true;
+  }
+
+  // Between blocks nothing is in scratch, so what handles the interrupt may itself call a program.
+  bool goes_on(std::int64_t task) {
+    if (task < failed_task_ && std::this_thread::get_id() == caller_)
+      attempt(before_all_tasks, [&] { frame_.interrupts.poll(); });
+    return task < failed_task_;
   }
 
   // Earlier tasks go on after a failure, so the lowest bad row is the one reported.
@@ -172,7 +196,8 @@ class PipelineRun {
 
   [[nodiscard]] std::int64_t total(int span, std::int64_t tasks) const {
     std::int64_t sum = 0;
-    for (std::int64_t task = 0; task < tasks; ++task) sum += extents_[(task * plan_.spans.size()) + span];
+    for (std::int64_t task = 0; task < tasks; ++task)
+      sum = add_items(sum, extents_[(task * plan_.spans.size()) + span]);
     return sum;
   }
 
@@ -188,6 +213,8 @@ class PipelineRun {
   const PipelinePlan& plan_;
   HostKernel kernel_;
   Frame& frame_;
+  std::int64_t most_threads_;
+  std::thread::id caller_ = std::this_thread::get_id();
   Blocks blocks_;
   std::int64_t tasks_;
   /// For each task, its items in each span.

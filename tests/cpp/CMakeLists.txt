@@ -1,12 +1,13 @@
 find_package(Catch2 REQUIRED)
 
 add_executable(tracefuse_tests
-  random_graphs.cpp
   test_cuda.cpp
   test_disk_cache.cpp
   test_expression.cpp
+  test_fuzzed_inputs.cpp
   test_ir.cpp
   test_lazy.cpp
+  test_limits.cpp
   test_messages.cpp
   test_numpy.cpp
   test_passes.cpp
@@ -15,9 +16,10 @@ add_executable(tracefuse_tests
   test_random_graphs.cpp
   test_registry.cpp
   test_targets.cpp
+  test_threads.cpp
   test_tracer.cpp
 )
-target_link_libraries(tracefuse_tests PRIVATE tracefuse::tracefuse Eigen3::Eigen)
+target_link_libraries(tracefuse_tests PRIVATE tracefuse::tracefuse fuzz_targets Eigen3::Eigen)
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(tracefuse_tests PRIVATE main.cpp)
   target_link_libraries(tracefuse_tests PRIVATE Catch2::Catch2)
@@ -37,7 +39,7 @@ include(Catch)
 catch_discover_tests(tracefuse_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 
 # Only the registry is built a second time for ThreadSanitizer. The preset thread-sanitizer builds everything so.
-set(registry_sources ir/src/errors.cpp ir/src/op.cpp ir/src/scalar.cpp)
+set(registry_sources ir/src/errors.cpp ir/src/op.cpp ir/src/scalar.cpp runtime/src/environment.cpp)
 foreach(name array_type asking nplike preferences ranking registry versions)
   list(APPEND registry_sources runtime/src/dispatch/${name}.cpp)
 endforeach()

@@ -1,7 +1,13 @@
 // The messages of errors that only C++ can cause, and that no other test reads.
 
+#include <unistd.h>
+
+#include <fstream>
+
+#include "../../runtime/src/npy/bytes.h"
 #include "catch.h"
 #include "tracefuse/runtime/eigen.h"
+#include "tracefuse/runtime/guard_pages.h"
 #include "tracefuse/tracefuse.h"
 
 using namespace tracefuse;
@@ -122,4 +128,29 @@ TEST_CASE("the registry says what is wrong with a back end") {
   CHECK_THROWS_WITH(register_nplike({.name = "idle", .primary_types = {"numpy:ndarray"}}, {{"sqrt", {}}}),
                     says("its version of sqrt has nothing to run"));
   CHECK_THROWS_WITH(BackendScope({}).decisions(), says("this scope keeps no decisions; make it with trace on"));
+}
+
+TEST_CASE("a target that this build lacks is named") {
+  const Graph graph = trace([](T x) { return -x; }, "n * int8");
+  CHECK_THROWS_WITH(compile(graph, {}, {.triple = "sparc-linux-gnu"}).dump("asm"),
+                    says("generates no code for sparc-linux-gnu"));
+}
+
+TEST_CASE("a file that shrinks while it is read says so") {
+  const auto path = std::filesystem::temp_directory_path() / ("tracefuse-shrinks-" + std::to_string(getpid()));
+  std::ofstream(path) << "1234";
+  const auto bytes = detail::file_bytes(path);
+  const auto reader = bytes->open();
+  std::filesystem::resize_file(path, 2);
+  CHECK_THROWS_WITH(reader->read(std::string(4, ' ').data(), 0, 4), says("it ends early"));
+  std::filesystem::remove(path);
+}
+
+TEST_CASE("a block whose intermediates find no memory says so") {
+  const Program program = compile(trace([](T x) { return sum(sort(x * 2), 1); }, "n * var * float64"));
+  const Array many = Array::lists(Integers{0, 1000}, Numbers(1000));
+  detail::set_guard_pages(detail::GuardPages::after, 8000);
+  CHECK_THROWS_WITH(program(many), says("not enough memory for the intermediate results of one block of rows"));
+  detail::set_guard_pages(detail::GuardPages::none);
+  CHECK(program(many).values<double>()[0] == 0);
 }

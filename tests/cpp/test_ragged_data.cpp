@@ -139,6 +139,31 @@ TEST_CASE("bad Arrow data is named, and stays the caller's") {
                     says("argument arg0: offsets decrease or overrun at row 1"));
 }
 
+TEST_CASE("Arrow data that breaks the interface's rules is refused") {
+  const std::array<double, 2> values{1, 2};
+  const std::uint8_t first_only = 0b01;
+  Producer producer;
+  const auto numbers = [&]() -> auto& { return producer.make("x", "g", 2, {nullptr, values.data()}); };
+  const auto read = [](auto& made) { return from_arrow(made.schema, made.array); };
+  CHECK_THROWS_WITH(read(producer.make("x", "g", 2, {nullptr, nullptr})), says("field 'x' of format g lacks a buffer"));
+  CHECK_THROWS_WITH(read(producer.make("", "g", -1, {nullptr})), says("has a negative or vast length or offset"));
+  CHECK_THROWS_WITH(read(producer.make("", "+l", 0, {nullptr, nullptr})), says("has the wrong number of children"));
+  CHECK_THROWS_WITH(read(producer.make("", "+w:", 1, {nullptr}, {&numbers()})), says("has no valid size"));
+  CHECK_THROWS_WITH(read(producer.make("", "+w:65536", std::int64_t{1} << 48U, {nullptr}, {&numbers()})),
+                    says("has a child that is too short"));
+  auto& uncounted = producer.make("", "g", 2, {&first_only, values.data()});
+  uncounted.schema.flags = 0;
+  uncounted.array.null_count = -1;
+  CHECK_THROWS_WITH(read(uncounted), says("holds nulls, but is not nullable"));
+  uncounted.array.length = 1;
+  CHECK(read(uncounted).type().str() == "1 * float64");
+  auto* nested = &numbers();
+  nested->array.offset = -1;
+  CHECK_THROWS_WITH(read(producer.make("", "+s", 2, {nullptr}, {nested})), says("has a child with a negative or vast"));
+  for (int depth = 0; depth < 300; ++depth) nested = &producer.make("", "+s", 2, {nullptr}, {nested});
+  CHECK_THROWS_WITH(read(*nested), says("is nested too deeply"));
+}
+
 TEST_CASE("an analysis in C++ pairs, picks and fills a histogram") {
   const Array jets = Array::lists(std::vector{0, 3, 3, 5}, std::vector<double>{10, 40, 25, 60, 5});
   const auto analysis = [](T pt) {

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import tracefuse
+from tracefuse import _core
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 DATA = REPOSITORY.parent / "shared" / "data"
@@ -138,3 +139,21 @@ def counting():
     before, added = tracefuse.stats(), {}
     yield added
     added.update({name: value - before[name] for name, value in tracefuse.stats().items()})
+
+
+def tuned(graph, backend, **settings):
+    """A program under settings that users cannot change, such as the size of blocks."""
+    tuning = _core.Tuning()
+    for name, value in settings.items():
+        setattr(tuning, name, value)
+    return tracefuse.Program(graph, backend, False, True, lazily=True, _tuning=tuning)
+
+
+@contextlib.contextmanager
+def guard_pages(side):
+    """Meanwhile, touching one byte "before" or "after" a buffer ends the process."""
+    _core.set_guard_pages(_core.GuardPages[side])
+    try:
+        yield
+    finally:
+        _core.set_guard_pages(_core.GuardPages.none)

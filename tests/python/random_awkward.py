@@ -1,5 +1,7 @@
 """Seeded random Awkward arrays in random physical layouts, and random steps to take on them."""
 
+import re
+
 import awkward as ak
 import numpy as np
 from awkward import contents, index
@@ -7,6 +9,39 @@ from awkward import contents, index
 DTYPES = ["bool", "int8", "int32", "int64", "int64", "uint16", "uint64", "float32", "float64", "float64"]
 REDUCERS = """sum prod min max argmin argmax any all count count_nonzero ptp mean var std
     nansum nanprod nanmin nanmax nanargmin nanargmax nanmean nanvar""".split()
+
+# Steps that are not drawn on arrays of some types, since docs/numerics.md lists a difference or eager is at fault.
+# Each is a pattern for the step, and one for the type.
+AVOIDED = [
+    (r"ak.where\(x > 1", r"option\["),  # eager makes lists of None, or reads under the None
+    (r"sort\(", r"\* .*\* option\["),  # eager moves inner lists that are None
+    (r"argsort\(x, (0|-[34])|argsort\(x, 1", r"(\* .*){3}"),  # eager's positions skip empty lists
+    (r"drop_none\(x, -?\d", r"\*.*\*.*(\?|option)"),  # eager also drops below the axis
+    (r":\]|::", r"[{(].*\*.*\*"),  # eager applies all ranges beneath a record to one dimension
+    (r"ravel", r"\?(\w*[\[{(])"),  # eager keeps records that may be None
+    (r"drop_none\(x, -2|keepdims=True|weight=|with_field|\[0, None\]", r"^0 \*"),  # eager's types go wrong with no rows
+    (r"drop_none\(x, -2|\.\.\., \[", r"^\d+ \* [^*]*$"),  # eager miscounts the one dimension
+    (r"combinations", r"[{\[(].*\*"),  # eager drops the names of records around the lists
+    (r"to_regular\(.*None\)", "string"),  # eager makes the strings regular
+    (r"pad_none\(x, \d, (0|-\d), clip=False", ""),  # eager's type depends on the length
+    (r"fill_none\(x, \[\]|concatenate\(.*[1-9]\)", r"option\[.*(\d \* |Thing)"),  # eager loses sizes and names
+    (
+        r"with_field|mask|zip|where|x\[(-1 - )?ak.local|concatenate",
+        r"\* (option\[)?\d+ \*",
+    ),  # eager may refuse regular lists
+    (r"\[0, None\].*[\d\]]\]$|\[0, None\], -?\d|\d, .*\[0, None\]|\], .*\[0, None\]", ""),  # eager refuses the mix
+]
+
+
+def is_avoided(step, x):
+    return any(re.search(text, step) and re.search(kind, str(x.type)) for text, kind in AVOIDED)
+
+
+def is_odd(result):
+    """Eager is unreliable on these, and the last three are not compiled."""
+    return isinstance(result, ak.Array) and bool(
+        ak.validity_error(result) or re.search(r"\b0 \*|union|unknown|\(\)|\{\}|\[\]", str(result.type.content))
+    )
 
 
 class Draw:
@@ -47,8 +82,11 @@ class Draw:
     def index(self, values, *dtypes):
         return index.Index(np.asarray(values).astype(self.one_of(*dtypes)))
 
+    def counts(self, length):
+        return self.random.integers(0, self.one_of(3, 5), length) + self.one_of(0, 0, 1)
+
     def lists(self, inner, length):
-        counts = self.random.integers(0, self.one_of(3, 5), length) + self.one_of(0, 0, 1)
+        counts = self.counts(length)
         if self.chance(0.7):
             offsets = np.cumsum([self.one_of(0, 0, 2), *counts])
             return contents.ListOffsetArray(
@@ -56,7 +94,8 @@ class Draw:
             )
         starts = self.random.integers(0, 8, length)
         dtype = self.one_of("i8", "i4")
-        return contents.ListArray(self.index(starts, dtype), self.index(starts + counts, dtype), self.layout(inner, 13))
+        ends = self.index(starts, dtype), self.index(starts + counts, dtype)
+        return contents.ListArray(*ends, self.layout(inner, max(13, 8 + counts.max(initial=0))))
 
     def option(self, inner, length):
         present, valid_when, kind = (

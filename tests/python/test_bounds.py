@@ -1,29 +1,28 @@
-"""Generated code must not read a byte outside its inputs, so these lie against pages that cannot be read."""
+"""Generated code must not touch a byte outside its buffers, so these lie against pages that cannot be touched."""
 
 import ctypes
-import mmap
+import signal
 
 import awkward as ak
 import numpy as np
 import pytest
-from oracle import assert_same, expression
+from differential import in_child
+from oracle import assert_same, expression, guard_pages
 
 import tracefuse
 
-NO_ACCESS = 0
 
+@pytest.mark.parametrize(("side", "outside"), [("before", -1), ("after", 5)])
+def test_one_byte_outside_a_buffer_ends_the_process(side, outside):
+    with guard_pages(side):
+        result = tracefuse.jit(lambda x: x + 1)(np.zeros(5, np.int8))
 
-def against_guard_page(values, at_end):
-    page = mmap.PAGESIZE
-    pages = values.nbytes // page + 3
-    memory = np.frombuffer(mmap.mmap(-1, pages * page), np.uint8)
-    start = (pages - 1) * page - values.nbytes if at_end else page
-    guarded = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
-    guarded[...] = values
-    for guard in (0, pages - 1):
-        address = ctypes.c_void_p(memory.ctypes.data + guard * page)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), NO_ACCESS) == 0
-    return guarded
+    def read(position):
+        signal.signal(signal.SIGSEGV, signal.SIG_DFL)
+        return ctypes.string_at(result.ctypes.data + position, 1)
+
+    assert in_child(read, 0) == in_child(read, 4) == b"\1"
+    assert in_child(read, outside).problem == f"the process ended with {-signal.SIGSEGV}"
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "int64"])
@@ -37,20 +36,20 @@ def test_no_read_leaves_an_input(dtype):
     compiled = tracefuse.jit(function)
     random = np.random.default_rng(0)
     for rows in [0, 2, 5, 16, 17, 70]:
-        for at_end in (False, True):
+        for side in ("before", "after"):
             offsets = np.concatenate([[0], np.cumsum(random.choice([0, 1, 2, 3, 20], rows))])
             matrix, content = (random.integers(0, 4, shape).astype(dtype) for shape in [(rows, 19), offsets[-1]])
-            matrix, offsets, content = (against_guard_page(each, at_end) for each in (matrix, offsets, content))
             lists = ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), ak.contents.NumpyArray(content)))
-            assert_same(compiled(matrix, lists), function(matrix, lists))
+            with guard_pages(side):
+                assert_same(compiled(matrix, lists), function(matrix, lists))
 
 
 def test_no_read_leaves_the_shorter_of_two_arrays_whose_lists_differ():
     def lists(lengths):
-        return ak.unflatten(against_guard_page(np.ones(sum(lengths)), at_end=True), lengths)
+        return ak.unflatten(np.ones(sum(lengths)), lengths)
 
     compiled = tracefuse.jit(lambda x, y: ak.sum(x * y, axis=1))
     lengths = [3] * 16 + [20] * 16 + [1] * 16
     assert compiled(lists(lengths), lists(lengths)).tolist() == lengths
-    with pytest.raises(ValueError, match="at row 16"):
+    with guard_pages("after"), pytest.raises(ValueError, match="at row 16"):
         compiled(lists(lengths), lists([3] * 16 + [0] * 32))

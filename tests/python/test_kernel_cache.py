@@ -1,8 +1,12 @@
 """CPU kernels on disk, from one process to the next."""
 
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
+import pytest
 from oracle import run_python
 
 CALL = """if True:
@@ -39,3 +43,38 @@ def test_a_folder_that_cannot_be_used_only_costs_time(tmp_path):
     (tmp_path / "kernels").chmod(0o777)
     assert compiles_and_hits(tmp_path) == "2 0"
     assert compiles_and_hits(Path(os.devnull, "not a folder")) == "2 0"
+
+
+@pytest.mark.parametrize("target", ["the folder", "an entry"])
+@pytest.mark.parametrize("change", ["mode", "owner"])
+def test_what_another_user_can_write_is_not_trusted(tmp_path, target, change):
+    if change == "owner" and os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    compiles_and_hits(tmp_path)
+    path = tmp_path / "kernels" if target == "the folder" else next((tmp_path / "kernels").iterdir())
+    path.chmod(0o770) if change == "mode" else os.chown(path, 12345, -1)
+    assert compiles_and_hits(tmp_path) == ("2 0" if target == "the folder" else "1 1")
+
+
+def test_processes_share_a_cache_while_some_are_killed_as_they_write(tmp_path):
+    # A limit on the size of files cuts a write short. Without a handler, the one after that kills the process.
+    code = """if True:
+        import os, resource, signal, sys, numpy as np, tracefuse
+        x, kill_after = np.arange(40), int(sys.argv[1])
+        for k in range(2, 14):
+            if k == kill_after:
+                signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                resource.setrlimit(resource.RLIMIT_FSIZE, (100 * k, 100 * k))
+                k += 100 * kill_after
+            assert tracefuse.jit(eval(f"lambda x: (x * {k}).sum()"))(x) == 780 * k
+    """
+
+    def start(kill_after):
+        environment = os.environ | {"TRACEFUSE_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.Popen([sys.executable, "-c", code, str(kill_after)], env=environment)
+
+    assert [each.wait() for each in list(map(start, (3, 0, 5, 0, 7)))] == [-signal.SIGXFSZ, 0] * 2 + [-signal.SIGXFSZ]
+    drafts = [each.stat().st_size for each in (tmp_path / "kernels").glob("*.*.*.kernel")]
+    assert sorted(drafts) == [300, 500, 700]
+    assert start(0).wait() == 0

@@ -2,6 +2,7 @@
 
 import io
 import re
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -43,6 +44,7 @@ EXAMPLES = {
 }
 
 WHILE_TRACING = """
+np.select([], [], v) => ValueError: one at least is needed
 np.diff(v, -1) => ValueError: the order cannot be negative
 np.gradient(v, edge_order=3) => ValueError: the order at the edges is 1 or 2
 np.interp(z, v, v) => TypeError: needs real coordinates
@@ -203,6 +205,8 @@ ir("output y: n * bool = [%0]") => ValueError: y needs n * bool where %0 is n * 
 ir("output y: n * int8 = [%0] replaces=1") => ValueError: y must replace a dense input of its own type
 ir('guard %0 == 1 else GuardError ""') => ValueError: a guard needs a single number of the dtype that it expects
 ir(TRUE, carried(2, 0), carried(3, 2)) => ValueError: %3 starts from what its own loop carries
+ir(TRUE, carried(2, 0), "%3: bool = loop(%1, %2, %2)", "%4: bool = loop(%1, %2, %0)")
+    => ValueError: %4 has the number of an earlier loop
 ir('%1: bool = call "f"(%0) -> [n * int8]', "%2: bool = copy(%1)") => ValueError: %2 reads a call
 tracefuse.compile(ir("returns = set"))(np.int8([1])) => ValueError: nests its results in 'set', which is not known
 """
@@ -214,6 +218,15 @@ def twice(x, mode="a"):
 
 def program_for(*examples):
     return tracefuse.compile(tracefuse.trace(twice, *examples))
+
+
+def partially(function):
+    return tracefuse.jit(function, partial=True)(np.ones(2))
+
+
+def computed(value):
+    bool(value)
+    return value
 
 
 def source(array=None, **changes):
@@ -253,6 +266,9 @@ ROWS = np.zeros(2, [("x", float), ("label", "U2")])
 HEADER = "{'descr': '<f8', 'fortran_order': False, 'shape': ()"
 
 OF_CALLS = """
+partially(lambda x: tracefuse.fori_loop(0, 2, lambda i, y: y + np.random.random(), x))
+    => UnsupportedError: and cannot run eagerly inside a compiled loop or branch
+partially(lambda x: x + computed(ak.max(ak.from_numpy(x)[x < 0]))) => TypeError: is None, because it
 tracefuse.jit("cpu") => TypeError: jit takes a function, not a str; give its options by keyword
 tracefuse.compile(twice) => TypeError: compile takes a Graph from trace or parse, not a function
 tracefuse.trace(lambda x: x[: int(x.shape[0] / 2)], "n * int8") => TypeError: was given only as a type
@@ -287,13 +303,15 @@ lazy([saved("x.npy", [1]), saved("y.npy", [1.0])])
 lazy(saved("x.npy", ROWS))["label"] => UnsupportedError: the field label holds <U2, not numbers
 lazy(saved("x.npy", np.zeros(1, "U1, U1"))) => UnsupportedError: with no numbers
 tracefuse.save_npy("y.npy", lazy(saved("x.npy", ROWS))) => TypeError: are not written; save each field
-lazy(parquet()).dtype => AttributeError: a lazy array has no attribute or field 'dtype'
+lazy(parquet()).dtype => AttributeError: has no one dtype
+lazy(parquet()).other => AttributeError: a lazy array has no attribute or field 'other'
 lazy(parquet()).map(abs) => TypeError: only a dense lazy array maps its numbers
 lazy(parquet())[0] = 1 => TypeError: cannot be written
 lazy(parquet()).transpose() => TypeError: cannot be transposed
 lazy(with_header(HEADER + ", 'x': 1}")) => ValueError: its header is damaged: the key 'x' is unknown
 lazy(with_header(HEADER + "} x")) => ValueError: text follows its end
 lazy(with_header("{'descr' '<f8'}")) => ValueError: a ':' is missing
+lazy(with_header(r"{'\\q'")) => ValueError: a string has an unknown escape
 lazy(with_header("{'descr")) => ValueError: a string does not end
 lazy(saved("x.npy", b"\\x93NUMPY\\1\\0\\xff\\0{")) => ValueError: it ends inside its header
 lazy(archive(zipfile.ZIP_BZIP2), "x") => UnsupportedError: it is encrypted, or compressed by another method
@@ -358,3 +376,44 @@ def test_of_other_packages(code, expected, tmp_path, monkeypatch):
 def test_a_dump_that_cannot_be_written():
     output = run_python("import tracefuse; tracefuse.jit(abs)(1.0)", TRACEFUSE_DUMP="/dev/null/folder")
     assert "TRACEFUSE_DUMP: cannot write /dev/null/folder/" in output
+
+
+def test_a_map_for_perf_that_cannot_be_written():
+    code = """if True:
+        import os, tracefuse
+        os.mkdir(path := f"/tmp/perf-{os.getpid()}.map")
+        try:
+            tracefuse.jit(abs)(1.0)
+        finally:
+            os.rmdir(path)
+    """
+    assert "TRACEFUSE_SYMBOLS: cannot write /tmp/perf-" in run_python(code, TRACEFUSE_SYMBOLS="1")
+
+
+def test_a_back_end_whose_indices_belong_to_no_other():
+    code = """if True:
+        import tracefuse
+        class Mine: ...
+        tracefuse.register_nplike("mine", Mine, index_nplike="nobody")
+        tracefuse.backend_of(Mine())
+    """
+    assert "ValueError: the index_nplike of mine is wrong: " in run_python(code)
+
+
+@pytest.mark.parametrize(
+    ("functions", "message"),
+    [
+        ("int other() { return 0; }", "NVRTC lacks nvrtcVersion; install version 12 or later"),
+        ("int nvrtcVersion() { return 1; }", "NVRTC failed in nvrtcVersion with error 1"),
+    ],
+)
+def test_a_broken_nvrtc(functions, message, tmp_path):
+    # It is looked for beside the library first.
+    ours, theirs = tmp_path / "tracefuse", tmp_path / "nvidia/cu13/lib"
+    ours.mkdir()
+    theirs.mkdir(parents=True)
+    (ours / "libtracefuse.so").symlink_to(Path(tracefuse.__file__).with_name("libtracefuse.so"))
+    build = ["gcc", "-shared", "-xc", "-", "-o", theirs / "libnvrtc.so.13"]
+    subprocess.run(build, input=functions, text=True, check=True)
+    code = "import tracefuse; tracefuse.compile(tracefuse.trace(abs, 'n * int8'), 'cuda').dump('ptx')"
+    assert f"DeviceError: {message}" in run_python(code, LD_LIBRARY_PATH=str(ours))

@@ -3,6 +3,7 @@ import os
 import pickle
 import re
 import struct
+import warnings
 import zipfile
 
 import numpy as np
@@ -218,3 +219,18 @@ def test_a_file_goes_to_the_gpu_through_pinned_memory(standin, tmp_path):
         tracefuse.to_host(tracefuse.jit(lambda x: x - x.max(axis=1)[:, None])(corner)),
         values[:20, :30] - values[:20, 29:30],
     )
+
+
+def test_escapes_in_the_names_of_fields(tmp_path):
+    names = ["tab\t", "bell\a", "\u2028", "\U000e0001", "'\"\\"]
+    rows = np.array([tuple(range(len(names)))], [(name, "i4") for name in names])
+    np.save(tmp_path / "x.npy", rows)
+    assert [np.asarray(tracefuse.lazy(tmp_path / "x.npy")[name])[0] for name in names] == list(rows[0])
+
+
+def test_of_two_members_with_one_name_the_later_is_read(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "x.npz", "w") as archive:
+        for number in (1, 2):
+            with warnings.catch_warnings(action="ignore"), archive.open("x.npy", "w") as member:
+                np.save(member, [number])
+    assert np.asarray(tracefuse.lazy(path, "x")) == np.load(path)["x"]

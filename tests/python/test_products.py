@@ -51,11 +51,34 @@ def test_cublas_multiplies_where_it_starts(standin, form, dtype):
     blas = ctypes.CDLL("libcublas.so.13")
     function, args = expression(form, "a", "b"), operands(37, 41, 35, dtype)
     before = blas.standin_blas_products()
+    got = on_a_new_thread_with_cublas(blas, lambda: tracefuse.jit(function, backend="cuda")(*args))
+    assert_same(got, function(*args))
+    assert blas.standin_blas_products() > before
+
+
+def on_a_new_thread_with_cublas(blas, work):
     blas.standin_blas_starts(1)
     try:
         with ThreadPoolExecutor(1) as new_thread:  # each thread tries cuBLAS once
-            got = new_thread.submit(tracefuse.jit(function, backend="cuda"), *args).result()
+            return new_thread.submit(work).result()
     finally:
         blas.standin_blas_starts(0)
-    assert_same(got, function(*args))
-    assert blas.standin_blas_products() > before
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "message"),
+    [(3, MemoryError, "cuBLAS is out of memory"), (13, tracefuse.DeviceError, "multiply matrices, with status 13")],
+)
+def test_a_failure_of_cublas(standin, status, error, message):
+    blas, args = ctypes.CDLL("libcublas.so.13"), operands(37, 41, 35, "float32")
+    blas.standin_blas_fails_once(status)
+    with pytest.raises(error, match=message):
+        on_a_new_thread_with_cublas(blas, lambda: tracefuse.jit(np.matmul, backend="cuda")(*args))
+
+
+def test_threads_that_come_and_go_reuse_handles_of_cublas(standin):
+    blas, args = ctypes.CDLL("libcublas.so.13"), operands(37, 41, 35, "float32")
+    before = blas.standin_blas_handles()
+    for _ in range(20):
+        on_a_new_thread_with_cublas(blas, lambda: tracefuse.jit(np.matmul, backend="cuda")(*args))
+    assert blas.standin_blas_handles() - before < 10  # a thread may still be ending as the next one starts

@@ -10,34 +10,12 @@ import re
 import awkward as ak
 import pytest
 from oracle import assert_same, eagerly, expression
-from random_awkward import Draw, plain
+from random_awkward import Draw, is_avoided, is_odd, plain
 
 import tracefuse
 
 BATCHES = 8
 CHAINS = {"reference": 1600, "cpu": 240, "cuda": 64}
-
-# Steps that are not drawn on arrays of some types, since docs/numerics.md lists a difference or eager is at fault.
-# Each is a pattern for the step, and one for the type.
-AVOIDED = [
-    (r"ak.where\(x > 1", r"option\["),  # eager makes lists of None, or reads under the None
-    (r"sort\(", r"\* .*\* option\["),  # eager moves inner lists that are None
-    (r"argsort\(x, (0|-[34])|argsort\(x, 1", r"(\* .*){3}"),  # eager's positions skip empty lists
-    (r"drop_none\(x, -?\d", r"\*.*\*.*(\?|option)"),  # eager also drops below the axis
-    (r":\]|::", r"[{(].*\*.*\*"),  # eager applies all ranges beneath a record to one dimension
-    (r"ravel", r"\?(\w*[\[{(])"),  # eager keeps records that may be None
-    (r"drop_none\(x, -2|keepdims=True|weight=|\[0, None\]", r"^0 \*"),  # eager's types go wrong with no rows
-    (r"drop_none\(x, -2|\.\.\., \[", r"^\d+ \* [^*]*$"),  # eager miscounts the one dimension
-    (r"combinations", r"[{\[(].*\*"),  # eager drops the names of records around the lists
-    (r"to_regular\(.*None\)", "string"),  # eager makes the strings regular
-    (r"pad_none\(x, \d, (0|-\d), clip=False", ""),  # eager's type depends on the length
-    (r"fill_none\(x, \[\]|concatenate\(.*[1-9]\)", r"option\[.*(\d \* |Thing)"),  # eager loses sizes and names
-    (
-        r"with_field|mask|zip|where|x\[(-1 - )?ak.local|concatenate",
-        r"\* (option\[)?\d+ \*",
-    ),  # eager may refuse regular lists
-    (r"\[0, None\].*[\d\]]\]$|\[0, None\], -?\d|\d, .*\[0, None\]|\], .*\[0, None\]", ""),  # eager refuses the mix
-]
 
 
 def chain(steps, between=lambda x: x):
@@ -69,7 +47,7 @@ def draw_case(seed):
     x, steps, wanted = args[0], [], draw.one_of(1, 2, 3, 4, 5)
     for _ in range(40):
         step = draw.step(x)
-        if any(re.search(text, step) and re.search(kind, str(x.type)) for text, kind in AVOIDED):
+        if is_avoided(step, x):
             continue
         result = outcome(expression(step, "x", "y"), (x, args[1]))
         goes_on = isinstance(result, ak.Array) and result.nbytes < 20_000
@@ -80,13 +58,6 @@ def draw_case(seed):
             if not goes_on or len(steps) == wanted:
                 break
     return steps, args
-
-
-def is_odd(result):
-    """Eager is unreliable on these, and the last three are not compiled."""
-    return isinstance(result, ak.Array) and bool(
-        ak.validity_error(result) or re.search(r"\b0 \*|union|unknown|\(\)|\{\}|\[\]", str(result.type.content))
-    )
 
 
 def agree(a, b):

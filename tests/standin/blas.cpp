@@ -21,6 +21,8 @@ constexpr int execution_failed = 13;
 
 std::atomic<bool> starts = false;
 std::atomic<int> products = 0;
+std::atomic<int> handles = 0;
+std::atomic<int> next_status = success;
 
 struct Handle {
   void* stream = nullptr;
@@ -52,6 +54,7 @@ std::vector<T> download(const Stack& stack, std::int64_t number, std::int64_t ro
 template <class T>
 int multiply(const Handle& handle, std::int64_t m, std::int64_t n, std::int64_t k, T alpha, const Stack& a,
              const Stack& b, T beta, const Stack& c, std::int64_t count) {
+  if (const int status = next_status.exchange(success); status != success) return status;
   if (std::min({m, n, k, count}) < 1 || a.leading < (a.is_transposed != 0 ? k : m) ||
       b.leading < (b.is_transposed != 0 ? n : k) || c.leading < m || beta != 0)
     return invalid_value;
@@ -79,14 +82,15 @@ int multiply(const Handle& handle, std::int64_t m, std::int64_t n, std::int64_t 
 extern "C" {
 
 int cublasCreate_v2(void** handle) {
-  thread_local Handle own;
-  *handle = &own;
-  return starts ? success : not_initialized;
+  if (!starts) return not_initialized;
+  *handle = new Handle;
+  ++handles;
+  return success;
 }
 
 int cublasSetStream_v2(void* handle, void* stream) {
   static_cast<Handle*>(handle)->stream = stream;
-  return success;
+  return starts ? success : not_initialized;
 }
 
 #define STANDIN_PRODUCT(name, T)                                                                                 \
@@ -104,6 +108,10 @@ STANDIN_PRODUCT(cublasDgemmStridedBatched_64, double)
 
 void standin_blas_starts(int allowed) { starts = allowed != 0; }
 
+void standin_blas_fails_once(int status) { next_status = status; }
+
 int standin_blas_products() { return products; }
+
+int standin_blas_handles() { return handles; }
 }
 #pragma GCC visibility pop

@@ -41,7 +41,10 @@ INLINE int64 chained_start(const GridLaunch& launch, int chain, int64 task, int6
 
 template <class Kernel>
 INLINE void add_to_size(int64 address, int64 count) {
-  if (Kernel::thread() == 0 && count != 0) atomicAdd((uint64*)address, uint64(count));
+  if (Kernel::thread() != 0 || count == 0) return;
+  // The total stays at its bound, so that it cannot wrap to a size that seems right.
+  if (atomicAdd((uint64*)address, uint64(count)) + count >= too_many_items)
+    atomicExch((uint64*)address, uint64(too_many_items));
 }
 
 // Moves a block's items from scratch to their place. `shift` renumbers positions, but not the -1 that is none.

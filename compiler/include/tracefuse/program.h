@@ -86,7 +86,7 @@ class Program {
   void report(const std::filesystem::path& path, const Profile* profile = nullptr) const;
 
  private:
-  friend Program compile(const Graph& graph, const CompileOptions& options);
+  friend Program compile(const Graph& graph, const CompileOptions& options, const detail::Tuning& tuning);
   friend class detail::Stream;
   friend void detail::add_program(detail::Outline& outline, const Program& program, const std::string& heading);
   friend std::optional<detail::Prepared> detail::prepare(const Program& program, std::span<const Array> arguments);
@@ -102,6 +102,7 @@ class Program {
   std::shared_ptr<detail::LazyCalls> lazy_calls_;
 };
 
-[[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {});
+[[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {},
+                              const detail::Tuning& tuning = {});
 
 }  // namespace tracefuse

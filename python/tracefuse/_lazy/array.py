@@ -53,7 +53,7 @@ class LazyArray:
     @property
     def dtype(self) -> np.dtype[Any]:
         if self._is_awkward:
-            raise AttributeError(f"{self.type} has no one dtype")
+            raise AttributeError("dtype")  # Python goes on to __getattr__, since a field may have this name
         return np.dtype(self.type._dtype)
 
     @property
@@ -125,6 +125,8 @@ class LazyArray:
 
     def __getattr__(self, name: str) -> LazyArray:
         if name.startswith("_") or name not in self.fields:
+            if name == "dtype":
+                raise AttributeError(f"{self.type} has no one dtype")
             raise AttributeError(f"a lazy array has no attribute or field '{name}'; compute on it under jit")
         return self[name]
 

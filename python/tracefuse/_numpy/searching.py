@@ -41,7 +41,7 @@ def take(a: object, indices: object, axis: Any = None, out: Any = None, mode: An
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(located("take", f"mode is 'raise', 'wrap' or 'clip', not {mode!r}"))
     if mode != "raise":
-        length, positions = np.size(x, axis), positions.astype(int, casting="same_kind")
+        length, positions = np.size(x, axis if x.ndim else None), positions.astype(int, casting="same_kind")
         positions = positions % length if mode == "wrap" else np.clip(positions, 0, length - 1)
     return result(dense.take(x._handle, positions._handle, one_axis(axis)))
 

@@ -124,8 +124,6 @@ def _outer(ufunc: np.ufunc, /, a: Any, b: Any, **options: Any) -> Any:
 def _at(ufunc: np.ufunc, /, a: Any, indices: Any, b: Any = None) -> None:
     if not isinstance(a, TypeTracer) or ufunc.nin != 2:
         raise unsupported(f"{ufunc.__name__}.at of these operands")
-    if b is None:
-        raise ValueError(located("at", "needs a second operand"))
     keys, values = a._to_keys(indices), handle(b)  # type: ignore[attr-defined]
     a._trace.written(a).ufunc_at(ufunc_name(ufunc), keys, values)
 

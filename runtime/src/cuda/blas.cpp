@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <mutex>
 #include <optional>
 
 #include "matmul.h"
@@ -30,16 +31,44 @@ int call(const char* name, Parameters... arguments) {
   return function != nullptr ? reinterpret_cast<int (*)(Parameters...)>(function)(arguments...) : missing;
 }
 
-/// Null where cuBLAS does not start. Each thread has its own, as NVIDIA advises; they last as long as the process.
-void* handle_of(Gpu& gpu) {
-  thread_local std::map<Gpu*, void*> handles;
-  const auto [entry, is_new] = handles.try_emplace(&gpu);
-  void*& handle = entry->second;
-  if (is_new &&
-      (call("cublasCreate_v2", &handle) != success || call("cublasSetStream_v2", handle, gpu.stream()) != success))
-    handle = nullptr;
-  return handle;
-}
+/// Each thread has handles of its own, as NVIDIA advises. Destroying one waits for the GPU, so when its thread ends it
+/// is kept for another.
+class Handles {
+ public:
+  Handles() = default;
+  Handles(const Handles&) = delete;
+  Handles& operator=(const Handles&) = delete;
+  ~Handles() {
+    const std::scoped_lock lock(idle().mutex);
+    std::erase_if(own_, [](const auto& each) { return each.second == nullptr; });
+    idle().handles.merge(own_);
+  }
+
+  /// Null where cuBLAS does not start.
+  void* of(Gpu& gpu) {
+    const auto [entry, is_new] = own_.try_emplace(&gpu);
+    void*& handle = entry->second;
+    if (!is_new) return handle;
+    const std::scoped_lock lock(idle().mutex);
+    if (const auto kept = idle().handles.extract(&gpu)) handle = kept.mapped();
+    const bool exists = handle != nullptr || call("cublasCreate_v2", &handle) == success;
+    if (!exists || call("cublasSetStream_v2", handle, gpu.stream()) != success) handle = nullptr;
+    return handle;
+  }
+
+ private:
+  struct Idle {
+    std::mutex mutex;
+    std::multimap<Gpu*, void*> handles;
+  };
+
+  static Idle& idle() {
+    static Idle& instance = *new Idle;
+    return instance;
+  }
+
+  std::map<Gpu*, void*> own_;
+};
 
 struct Operand {
   int is_transposed;
@@ -70,7 +99,8 @@ bool multiply_with_blas(Gpu& gpu, DType dtype, const ProductLaunch& launch) {
   const auto right = as_operand(launch.right, launch.depth, launch.columns);
   int status = missing;
   return left && right && gpu.launch_by_library([&] {
-    if (void* handle = handle_of(gpu)) {
+    thread_local Handles handles;
+    if (void* handle = handles.of(gpu)) {
       status = dtype == DType::float32
                    ? multiply<float>("cublasSgemmStridedBatched_64", handle, launch, *left, *right)
                    : multiply<double>("cublasDgemmStridedBatched_64", handle, launch, *left, *right);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../item_counts.h"
 #include "../plan_buffers.h"
 #include "matmul.h"
 
@@ -153,7 +154,8 @@ void GridRun::settle() {
   std::memcpy(&status, words.data(), sizeof status);
   if (status.failed_launch != 0) plans_.at(status.failed_launch - 1)->failures.at(status.site - 1).raise_at(status.row);
   may_have_failed_ = false;
-  for (const auto& [symbol, position] : pending_sizes_) frame_.sizes[symbol] = words[status_words + position];
+  for (const auto& [symbol, position] : pending_sizes_)
+    frame_.sizes[symbol] = add_items(0, words[status_words + position]);
   pending_sizes_.clear();
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <vector>
 
 #include "tracefuse/runtime/cuda_libraries.h"
+#include "tracefuse/runtime/environment.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -22,7 +22,7 @@ std::vector<fs::path> folders_to_search(const std::string& cuda_12_wheel) {
   }
   folders.emplace_back();
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* toolkit = std::getenv(variable)) folders.push_back(fs::path(toolkit) / "lib64");
+    if (const auto toolkit = text_from_environment(variable)) folders.push_back(fs::path(*toolkit) / "lib64");
   }
   folders.emplace_back("/usr/local/cuda/lib64");
   return folders;

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/runtime/environment.h"
 #include "tracefuse/runtime/plugins.h"
 
 namespace tracefuse::detail {
@@ -19,8 +20,7 @@ namespace fs = std::filesystem;
 
 std::vector<fs::path> search_path() {
   std::vector<fs::path> folders;
-  const char* given = std::getenv("TRACEFUSE_PLUGIN_PATH");
-  std::istringstream list(given != nullptr ? given : "");
+  std::istringstream list(std::string(text_from_environment("TRACEFUSE_PLUGIN_PATH").value_or("")));
   for (std::string folder; std::getline(list, folder, ':');) {
     if (!folder.empty()) folders.emplace_back(folder);
   }

@@ -1,4 +1,5 @@
 #include "tracefuse/runtime/preferences.h"
+#include "tracefuse/runtime/environment.h"
 
 #include <algorithm>
 #include <array>
@@ -64,10 +65,8 @@ std::vector<Decision> DecisionLog::decisions() const {
 
 const DispatchContext& DispatchContext::of_environment() {
   // Never destroyed: other threads may still dispatch while the process ends.
-  static const DispatchContext* const context = [] {
-    const char* order = std::getenv("TRACEFUSE_BACKEND_ORDER");
-    return new DispatchContext{parse_order(order != nullptr ? order : "")};
-  }();
+  static const auto* const context =
+      new DispatchContext{parse_order(std::string(text_from_environment("TRACEFUSE_BACKEND_ORDER").value_or("")))};
   return *context;
 }
 

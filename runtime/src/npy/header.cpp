@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "tracefuse/ir/errors.h"
+#include "tracefuse/ir/limits.h"
 #include "tracefuse/runtime/npy.h"
 
 namespace tracefuse::detail {
@@ -21,8 +22,7 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
 constexpr std::int64_t longest_header = std::int64_t{16} << 20U;
-constexpr std::size_t highest_rank = 64;
-constexpr int deepest_nesting = 32;
+constexpr int deepest_fields = 32;
 
 char kind_of(DType dtype) {
   if (dtype == DType::bool_) return 'b';
@@ -31,6 +31,13 @@ char kind_of(DType dtype) {
 }
 
 std::string_view without_order(std::string_view code) { return code.substr(code.find_first_of("<>|=") == 0 ? 1 : 0); }
+
+void append_as_utf8(std::string& text, std::uint32_t code) {
+  const unsigned more = static_cast<unsigned>(code >= 0x80) + static_cast<unsigned>(code >= 0x800) +
+                        static_cast<unsigned>(code >= 0x10000);
+  text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | (code >> (6 * more)));
+  for (unsigned left = more; left-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * left)) & 0x3FU));
+}
 
 class Parser {
  public:
@@ -98,15 +105,31 @@ class Parser {
     const char quote = next();
     if (quote != '\'' && quote != '"') refuse("a string is missing");
     std::string text;
-    for (std::size_t at = 1; at < rest_.size(); ++at) {
-      if (rest_[at] == quote) {
-        rest_.remove_prefix(at + 1);
-        return text;
-      }
-      const bool is_escape = rest_[at] == '\\' && at + 1 < rest_.size();
-      text += rest_[is_escape ? ++at : at];
+    take(1);
+    for (char each = take(1)[0]; each != quote; each = take(1)[0]) {
+      if (each == '\\') append_as_utf8(text, escaped());
+      else text += each;
     }
-    refuse("a string does not end");
+    return text;
+  }
+
+  std::string_view take(std::size_t count) {
+    if (count > rest_.size()) refuse("a string does not end");
+    return std::exchange(rest_, rest_.substr(count)).substr(0, count);
+  }
+
+  // Those that Python's `repr` writes.
+  std::uint32_t escaped() {
+    const char letter = take(1)[0];
+    if (const auto plain = std::string_view(R"(\'"nrt)").find(letter); plain != std::string_view::npos)
+      return "\\'\"\n\r\t"[plain];
+    const auto width = std::string_view("xuU").find(letter);
+    const std::string_view digits = take(width == std::string_view::npos ? 0 : 2U << width);
+    std::uint32_t code = 0;
+    if (digits.empty() || std::from_chars(digits.begin(), digits.end(), code, 16).ptr != digits.end() ||
+        code > 0x10FFFF)
+      refuse("a string has an unknown escape");
+    return code;
   }
 
   std::int64_t size() {
@@ -122,7 +145,7 @@ class Parser {
   std::vector<std::int64_t> shape() {
     std::vector<std::int64_t> sizes;
     sequence('(', ')', [&] { sizes.push_back(size()); });
-    if (sizes.size() > highest_rank) refuse("it has more than 64 dimensions");
+    if (sizes.size() > highest_rank) refuse(fmt::format("it has more than {} dimensions", highest_rank));
     return sizes;
   }
 
@@ -142,7 +165,7 @@ class Parser {
 
   NpyItem item(int depth) {
     if (next() != '[') return plain_item(string());
-    if (depth == deepest_nesting) refuse("its fields nest too deeply");
+    if (depth == deepest_fields) refuse("its fields nest too deeply");
     NpyItem structure;
     sequence('[', ']', [&] {
       expect('(');
@@ -168,10 +191,7 @@ class Parser {
 
 std::string from_latin1(std::string_view text) {
   std::string result;
-  for (const unsigned char each : text) {
-    if (each >= 0x80) result += static_cast<char>(0xC0U | (each >> 6U));
-    result += static_cast<char>(each >= 0x80 ? 0x80U | (each & 0x3FU) : each);
-  }
+  for (const unsigned char each : text) append_as_utf8(result, each);
   return result;
 }
 

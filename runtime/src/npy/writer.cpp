@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tracefuse/ir/errors.h"
-#include "tracefuse/runtime/execution.h"
+#include "tracefuse/runtime/interrupts.h"
 #include "tracefuse/runtime/npy.h"
 #include "tracefuse/runtime/replacement.h"
 

@@ -151,7 +151,8 @@ class DeflatedBytes final : public Bytes {
 std::shared_ptr<const Bytes> zip_member_bytes(const Path& path, const std::string& member) {
   const auto file = file_bytes(path);
   const Archive archive = open_archive(*file, path);
-  const std::vector<Member> members = members_of(*file, archive);
+  std::vector<Member> members = members_of(*file, archive);
+  std::ranges::reverse(members);  // of two with one name, NumPy takes the later
   const auto found = std::ranges::find(members, member, &Member::name);
   if (found == members.end())
     file->refuse(fmt::format("it has no array '{}', only: {}", member, fmt::join(npz_members(path), ", ")));

@@ -12,6 +12,7 @@ class Interpreter final : public Executable {
   void run(Frame& frame) const override {
     const Module& module = *region_.module;
     for (const NodeId id : region_.nodes) {
+      frame.interrupts.poll();
       Call call{module, module[id], {}, frame};
       for (const Obligation& obligation : obligations(module, call.node)) obligation.check(frame.sizes);
       for (const NodeId operand : call.node.operands) {

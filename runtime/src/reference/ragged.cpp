@@ -5,6 +5,7 @@
 #include <numeric>
 #include <span>
 
+#include "../item_counts.h"
 #include "reference.h"
 #include "tracefuse/ir/evaluate.h"
 
@@ -33,26 +34,28 @@ std::vector<List> lists_of(const Buffer& offsets) {
 // Offsets for `rows` lists of `count(row)` items. Gives a new size its value.
 template <class Count>
 Buffer make_axis(const Call& call, Count count) {
-  Integers offsets{0};
-  for (std::int64_t row = 0, rows = call.frame.evaluate(call.node.type.rows()); row < rows; ++row) {
+  Buffer result = Buffer::allocate(DType::int64, {call.frame.evaluate(call.node.type.rows() + 1)});
+  const std::span offsets(static_cast<std::int64_t*>(result.data), result.count());
+  offsets[0] = 0;
+  for (std::int64_t row = 0; row + 1 < result.count(); ++row) {
     const std::int64_t own = count(row);
     if (own > most_list_items) call.node.fail(ErrorKind::memory, "a list has more items than any memory holds");
-    offsets.push_back(offsets.back() + own);
+    offsets[row + 1] = add_items(offsets[row], own);
   }
   if (has(call.node.op, property::makes_size)) call.frame.sizes[*call.node.type.target.as_symbol()] = offsets.back();
-  return to_buffer(offsets);
+  return result;
 }
 
 // `item(row, position in its list)` for every item of the first operand's lists.
 template <class Item>
 Buffer for_items(const Call& call, Item item) {
-  Integers result;
+  Buffer result = call.allocate();
   std::int64_t row = 0;
   for (const List& list : lists_of(call.operands[0])) {
-    for (std::int64_t i = 0; i < list.count; ++i) result.push_back(item(row, i));
+    for (std::int64_t i = 0; i < list.count; ++i) set(result, list.first + i, Scalar(item(row, i)));
     ++row;
   }
-  return to_buffer(result);
+  return result;
 }
 
 Buffer checked_offsets(const Call& call) {
@@ -84,7 +87,9 @@ void enumerate(const Node& combinations, const List& list, Integers& chosen, Vis
     return;
   }
   const std::int64_t from = chosen.empty() ? list.first : chosen.back() + 1 - combinations.integers[1];
-  for (std::int64_t item = from; item < list.first + list.count; ++item) {
+  const std::int64_t kept_for_later =
+      (combinations.integers[0] - std::ssize(chosen) - 1) * (1 - combinations.integers[1]);
+  for (std::int64_t item = from; item < list.first + list.count - kept_for_later; ++item) {
     chosen.push_back(item);
     enumerate(combinations, list, chosen, visit);
     chosen.pop_back();
@@ -94,21 +99,27 @@ void enumerate(const Node& combinations, const List& list, Integers& chosen, Vis
 Buffer count_combinations(const Call& call) {
   const std::vector<List> lists = lists_of(call.operands[0]);
   return make_axis(call, [&](std::int64_t row) {
-    std::int64_t count = 0;
-    Integers chosen;
-    auto visit = [&](const Integers&) { ++count; };
-    enumerate(call.node, lists[row], chosen, visit);
+    const std::int64_t chosen = call.node.integers[0];
+    const std::int64_t choices = lists[row].count + (call.node.integers[1] * (chosen - 1));
+    // Each step gives a binomial coefficient, and none is smaller than the one before.
+    std::int64_t count = choices >= chosen ? 1 : 0;
+    for (std::int64_t i = 1; i <= chosen && count <= most_list_items; ++i) {
+      if (__builtin_mul_overflow(count, choices - chosen + i, &count)) return most_list_items + 1;
+      count /= i;
+    }
     return count;
   });
 }
 
 Buffer members(const Call& call) {
-  Integers result;
+  Buffer result = call.allocate();
+  std::int64_t filled = 0;
   Integers chosen;
-  auto visit = [&](const Integers& items) { result.push_back(items[call.node.integers[0]]); };
+  auto visit = [&](const Integers& items) { set(result, filled++, Scalar(items[call.node.integers[0]])); };
   for (const List& list : lists_of(call.operands[1]))
     enumerate(call.module[call.node.operands[0]], list, chosen, visit);
-  return to_buffer(result);
+  ensure(filled == result.count(), "there are as many combinations as were counted");
+  return result;
 }
 
 Buffer match_lists(const Call& call) {

@@ -80,6 +80,8 @@ struct Atom {
   Size left;
   Size right;
   bool may_be_negative = false;
+  /// The levels of other atoms in it.
+  int depth = 0;
 };
 
 Size product(std::span<const Size> sizes);

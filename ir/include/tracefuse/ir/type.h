@@ -71,6 +71,8 @@ class Type {
   Form form_ = Form::number;
   Kind kind_ = Kind::numpy;
   DType dtype_ = DType::float64;
+  /// The levels around its innermost content.
+  int depth_ = 0;
   Device device_;
   Size size_;
   std::vector<Type> contents_;

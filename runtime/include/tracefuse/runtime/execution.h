@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <vector>
 
@@ -28,11 +27,6 @@ struct Jump {
   std::size_t target = 0;
 };
 
-/// Called about this often while a loop or a stream runs on any thread. It may throw, to stop that.
-constexpr std::chrono::milliseconds interrupt_interval(50);
-void set_interrupt_check(void (*check)());
-void check_interrupt();
-
 /// The node whose buffer an output returns. The host can rebase an argument's own offsets; a GPU returns checked ones.
 NodeId returned_node(const Module& module, const Port& output, NodeId part);
 
@@ -56,6 +50,7 @@ class Execution {
   /// Whether it lies in an argument that is to be replaced.
   [[nodiscard]] bool is_written(const Buffer& buffer) const;
   void write_arguments();
+  void guard_arguments();
 
   const Module& module_;
   std::map<Device, std::vector<Buffer>> values_;
@@ -65,7 +60,8 @@ class Execution {
   std::map<std::size_t, Buffer> written_;
   /// For each GPU, the owners of the arguments on it.
   std::map<Device, std::vector<std::shared_ptr<void>>> lent_;
-  std::chrono::steady_clock::time_point next_interrupt_check_{};
+  /// The arguments that copies against guard pages stand in for.
+  std::map<NodeId, Buffer> unguarded_;
 };
 
 }  // namespace tracefuse::detail

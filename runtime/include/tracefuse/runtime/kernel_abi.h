@@ -19,6 +19,9 @@ enum Word : unsigned char {
   first_range
 };
 
+/// A count of the items in new lists stops here, and the call fails.
+constexpr long long too_many_items = 1LL << 62U;
+
 /// A group of lanes on a GPU is a warp or a whole thread block.
 constexpr int warp_threads = 32;
 constexpr int block_threads = 256;

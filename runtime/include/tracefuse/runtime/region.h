@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 
 #include "tracefuse/ir/graph.h"
 #include "tracefuse/runtime/buffer.h"
+#include "tracefuse/runtime/interrupts.h"
 
 namespace tracefuse::detail {
 
@@ -18,6 +20,7 @@ namespace tracefuse::detail {
 struct Frame {
   std::vector<Buffer> values;
   SizeValues sizes;
+  InterruptWatch interrupts{};
 
   /// Throws ValueError for a negative size.
   [[nodiscard]] std::int64_t evaluate(const Size& size) const;
@@ -39,6 +42,10 @@ struct Tuning {
   std::vector<std::string> nvrtc_options{};
   /// Off, the graph runs as traced, which lets tests check the passes.
   bool optimises = true;
+  /// Off, each node that computes has a pipeline of its own.
+  bool fuses = true;
+  /// For a pipeline on the CPU.
+  std::int64_t most_threads = std::numeric_limits<std::int64_t>::max();
 };
 
 /// Nodes that placement gave to one nplike, to run together.

@@ -11,7 +11,8 @@ int thread_count();
 void keep_kernels_on_this_thread();
 
 /// Calls `worker` on up to `most` threads at once, this one included, and returns when all calls have.
-/// The calls may also run one after another, so a worker must never wait for one that has not started.
+/// It may be called on this thread alone, so each call goes on until no work is left, and waits for none that has not
+/// started.
 void run_workers(std::int64_t most, const std::function<void()>& worker);
 
 /// Calls `task` with each number below `count`, on all threads.

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+// Linux grants more memory than it has, and kills the process that then touches it. So a request is checked first.
+namespace tracefuse::detail {
+
+/// The lowest limit of this process's control group and those around it. `root` holds `proc` and `sys`.
+std::size_t control_group_limit(const std::filesystem::path& root = "/");
+/// What this process could hold if no other needed any, swap included.
+std::size_t memory_limit();
+/// Whether that much more fits beside what the process holds. Small requests always do.
+bool has_memory_for(std::size_t bytes);
+[[noreturn]] void out_of_memory(std::size_t bytes);
+
+}  // namespace tracefuse::detail
