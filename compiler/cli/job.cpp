@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "files.h"
+#include "terminal.h"
 #include "tracefuse/expression.h"
 #include "tracefuse/ir/suggest.h"
 
@@ -85,6 +86,11 @@ void Job::trace(const std::string& text, const std::string& name, const Options&
     }
     throw;
   }
+  const std::vector<std::string> used = expression.arguments();
+  for (const std::string& each : given) {
+    const auto binds_it = [&](const std::string& binding) { return binding.starts_with(each + "="); };
+    if (std::ranges::count(used, each) == 0 && std::ranges::any_of(options.bindings, binds_it)) unused_.insert(each);
+  }
 }
 
 void Job::parse_ir(const std::string& text, const std::string& name, const Options& options) {
@@ -116,6 +122,7 @@ std::vector<Argument> Job::data() const {
       throw ValueError(fmt::format("{} is not an array of numbers: {}", given->name, given->problem));
     else all.emplace_back(Array(ports[i].type, {Buffer::allocate(DType::int64, {0})}));
   }
+  for (const std::string& name : unused_) note(fmt::format("note: the expression does not use '{}'", name));
   return all;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "arguments.h"
 #include "commands.h"
 
@@ -22,6 +24,8 @@ class Job {
 
   JsonValues json_;
   std::vector<NamedArgument> arguments_;
+  /// Given by name, and so perhaps misspelt.
+  std::set<std::string> unused_;
   std::optional<Graph> graph_;
 };
 

@@ -70,6 +70,9 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       print_error(error.what());
+      const auto is_negated = [](std::string_view word) { return word.starts_with('-') && !word.starts_with("--"); };
+      if (std::ranges::any_of(app_.remaining(true), is_negated))
+        note("An expression that starts with a minus needs parentheses: '(-x)'");
       note("Run 'tracefuse " + (app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ") +
            "--help' for how to use it");
       return misuse;

@@ -55,7 +55,7 @@ void SourceText::fail(ErrorKind kind, Extent extent, const std::string& problem)
   const Extent whole = line(number);
   const std::size_t at = std::min(extent.begin, whole.end);
   const Extent shown{character_at(text_, at - std::min(at - whole.begin, quoted_bytes)),
-                     character_at(text_, std::min(at + quoted_bytes, whole.end))};
+                     std::max(character_at(text_, std::min(at + quoted_bytes, whole.end)), at)};
   const std::string lead = shown.begin > whole.begin ? "..." : "";
   const std::string quoted = lead + one_line(std::string((*this)[shown])) + (shown.end < whole.end ? "..." : "");
   const std::size_t marks = std::max<std::size_t>(characters((*this)[{at, std::clamp(extent.end, at, shown.end)}]), 1);

@@ -145,6 +145,10 @@ Value Builder::integer(const Size& size) {
   return combine(Op::add, std::move(terms), size.constant_term(), 0);
 }
 
+Value Builder::checked_integer(const Size& size) {
+  return size.constant() ? integer(size) : word(argument_(size), size.str());
+}
+
 Size Builder::quotient(const Size& dividend, const Size& divisor) const {
   for (const Scope& scope : scopes_) {
     if (scope.end != divisor) continue;

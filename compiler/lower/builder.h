@@ -64,6 +64,8 @@ class Builder {
   /// An integer as a symbol, and back.
   static Size symbol(Value value);
   Value integer(const Size& size);
+  /// One of the graph's sizes, which the executor computes and checks for overflow.
+  Value checked_integer(const Size& size);
   Size lane() { return symbol(pure({.code = Code::lane, .is_varying = true})); }
   /// As `Size::floor_divide`, knowing that a loop's position is below its end.
   [[nodiscard]] Size quotient(const Size& dividend, const Size& divisor) const;

@@ -203,7 +203,7 @@ Value Expressions::compute(NodeId id, const Index& index) {
   if (has(node.op, property::view)) return value(operands[0], source_index(node, index));
   switch (node.op) {
     case Op::constant: return builder_.constant(node.values[0]);
-    case Op::size: return builder_.integer(node.sizes[0]);
+    case Op::size: return builder_.checked_integer(node.sizes[0]);
     case Op::arange: return builder_.integer(index[0]);
     case Op::search: return search(node, index);
     case Op::gather: {

@@ -51,8 +51,8 @@ class Expressions {
   loop::Value to_value(const Position& position);
   /// The same, for only the lanes where `condition` holds too.
   Expressions& where(loop::Value condition);
-  /// Where a view reads its operand.
   loop::Value has_diagonal_items(const Node& restride);
+  /// Where a view reads its operand.
   Index source_index(const Node& node, const Index& index);
   [[nodiscard]] Index reshaped(const Index& index, const Shape& to, const Shape& from) const;
   [[nodiscard]] const loop::Value* remembered(NodeId id, const Index& index) const;

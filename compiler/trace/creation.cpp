@@ -13,17 +13,17 @@ namespace {
 
 constexpr const char* negative_size = "negative dimensions are not allowed";
 
-/// How far each item of a matrix is to the right of diagonal `k`.
-TypeTracer right_of_diagonal(const TypeTracer& like, const Size& rows, const Size& columns, const Operand& k) {
-  return arange(like, columns) - along(arange(like, rows), 0, 2) - k;
+/// How far each item of a matrix is to the right of the main diagonal.
+TypeTracer right_of_diagonal(const TypeTracer& like, const Size& rows, const Size& columns) {
+  return arange(like, columns) - along(arange(like, rows), 0, 2);
 }
 
 TypeTracer triangle(const Call& call, const Operand& x, const Operand& k, bool is_lower) {
   const TypeTracer array = call.array(x);
   if (array.ndim() == 0) call.fail(ErrorKind::type, "needs an array, not a single number");
   const Shape shape = array.shape();
-  const TypeTracer distance = right_of_diagonal(array, shape.end()[shape.size() == 1 ? -1 : -2], shape.back(), k);
-  return call.result(where(is_lower ? distance <= 0 : distance >= 0, array, zeros(array, {}, array.dtype())));
+  const TypeTracer distance = right_of_diagonal(array, shape.end()[shape.size() == 1 ? -1 : -2], shape.back());
+  return call.result(where(is_lower ? distance <= k : distance >= k, array, zeros(array, {}, array.dtype())));
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand
 
 TypeTracer eye(const TypeTracer& like, const Size& rows, const Size& columns, const Operand& k, DType dtype) {
   const Call call("eye", {k, like});
-  return copy(astype(right_of_diagonal(like, rows, columns, k) == 0, dtype));
+  return copy(astype(right_of_diagonal(like, rows, columns) == k, dtype));
 }
 
 TypeTracer tril(const Operand& x, const Operand& k) { return triangle(Call("tril", {x, k}), x, k, true); }

@@ -139,13 +139,12 @@ Range resolve_slice(Recorder& recorder, const Slice& slice, const Size& length) 
   } else if (slice.stop) {
     stop = forward ? Size::min(*slice.stop, length) : *slice.stop;
   }
-  Size reach = forward ? stop - start : start - stop;
-  if (forward && !slice.stop && slice.start && (-1 - *slice.start).is_nonnegative())
-    reach = Size::min(length, 0 - *slice.start);
+  const Size reach = forward ? stop - start : start - stop;
   // A length is not negative, even where its form does not show that.
   const Size distance = reach == length ? length : Size::max(reach, 0);
   const std::int64_t stride = std::abs(slice.step);
-  return {start, Size::floor_divide(distance + (stride - 1), stride), slice.step};
+  const Size count = Size::floor_divide(distance + (stride - 1), stride);
+  return {start, Recorder::is_intricate(count) ? recorder.pinned(count) : count, slice.step};
 }
 
 Range resolve_position(Recorder& recorder, const Size& position, const Size& length) {

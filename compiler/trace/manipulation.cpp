@@ -47,25 +47,10 @@ TypeTracer joined_along(const std::vector<TypeTracer>& parts, int axis, const Si
   return whole;
 }
 
-// The lengths of `x[k:]` and `x[:k]` are a `max` and a `min` that add up to that of `x`. Left apart, they would double
-// a size's text each time that a loop joined them.
-Size joined_length(const Size& first, const Size& second) {
-  Size sum = first + second;
-  const auto lone = [](const Term& term, Atom::Kind kind) {
-    const bool is_it = term.coefficient == 1 && term.factors.size() == 1 && term.factors[0]->kind == kind;
-    return is_it ? term.factors[0].get() : nullptr;
-  };
-  for (const Term& one : sum.terms()) {
-    for (const Term& other : sum.terms()) {
-      const Atom* high = lone(one, Atom::Kind::max);
-      const Atom* low = lone(other, Atom::Kind::min);
-      if (high == nullptr || low == nullptr) continue;
-      const Size rest = sum - Size(one) - Size(other);
-      if (high->left - high->right == low->left - low->right) return rest + high->left + low->right;
-      if (high->left - high->right == low->right - low->left) return rest + high->left + low->left;
-    }
-  }
-  return sum;
+Size total_length(const std::vector<TypeTracer>& parts, int axis) {
+  Size length;
+  for (const TypeTracer& part : parts) length = length + part.shape()[axis];
+  return length;
 }
 
 /// For each position in a padded axis, the one that it repeats.
@@ -161,7 +146,6 @@ TypeTracer concat(const std::vector<Operand>& arrays, std::optional<int> axis) {
   const Call call("concatenate", arrays);
   const DType dtype = result_dtype(call, arrays);
   std::vector<TypeTracer> parts;
-  Size length;
   for (const Operand& each : arrays) {
     if (axis) require_ndim(call, call.array(each), 1, call.array(each).ndim(), "an array");
     const TypeTracer part = astype(axis ? call.array(each) : with_axis(call, each, axis).first, dtype);
@@ -169,9 +153,16 @@ TypeTracer concat(const std::vector<Operand>& arrays, std::optional<int> axis) {
     const int own = resolve_axis(call.recorder(), axis.value_or(0), static_cast<int>(shape.size()));
     if (part.ndim() == std::ssize(shape)) shape[own] = part.shape()[own];
     parts.push_back(conformed(call, part, shape, "the arrays must match on all other axes"));
-    length = joined_length(length, shape[own]);
   }
-  return call.result(joined_along(parts, axis_of(call, parts[0], axis.value_or(0)), length));
+  const int own = axis_of(call, parts[0], axis.value_or(0));
+  if (Recorder::is_intricate(total_length(parts, own))) {
+    for (TypeTracer& part : parts) {
+      Shape shape = part.shape();
+      shape[own] = call.recorder().pinned(shape[own]);
+      part = call.result(Value::dense(call.recorder().view(Op::conform, call.read_dense(part), shape)));
+    }
+  }
+  return call.result(joined_along(parts, own, total_length(parts, own)));
 }
 
 TypeTracer stack(const std::vector<Operand>& arrays, int axis) {

@@ -8,6 +8,11 @@
 #include "tracefuse/ir/evaluate.h"
 
 namespace tracefuse::detail {
+namespace {
+
+constexpr std::size_t longest_symbolic_text = 500;
+
+}  // namespace
 
 std::optional<NodeId> Recorder::compose_float16(Node node) {
   const auto is_half = [&](NodeId id) { return dtype(id) == DType::float16; };
@@ -148,6 +153,13 @@ void Recorder::require_equal(const Size& a, const Size& b, const Failure& failur
 bool Recorder::is_one(const Size& size) {
   if (size == 1) return true;
   return size.evaluate(example_sizes) == 1 && guarded_value(add(Op::equal, {number(size), number(1)})).as<bool>();
+}
+
+bool Recorder::is_intricate(const Size& size) { return size.str().size() > longest_symbolic_text; }
+
+Size Recorder::pinned(const Size& size) {
+  const NodeId value = number(size);
+  return is_guardable(value) && example(value) ? guarded_value(value).as<std::int64_t>() : size;
 }
 
 std::string Recorder::describe(const Size& size) const {

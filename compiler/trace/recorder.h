@@ -51,6 +51,10 @@ class Recorder {
   void require_equal(const Size& a, const Size& b, const Failure& failure);
   /// Whether a size is 1, or is so in the example and can be guarded.
   bool is_one(const Size& size);
+  /// Whether it has grown as sizes do that a loop slices and joins again and again, doubling their text each time.
+  [[nodiscard]] static bool is_intricate(const Size& size);
+  /// Its example's value under a guard, where it has one, and otherwise the size itself.
+  Size pinned(const Size& size);
   /// The size with its example's value, for messages.
   [[nodiscard]] std::string describe(const Size& size) const;
 

@@ -35,6 +35,20 @@ void check_extent(const Recorder& recorder, const Columns& columns, int depth, s
   for (const Columns& content : columns.contents) check_extent(recorder, content, depth + 1, parts);
 }
 
+// Transposes compose, and so do reshapes. A loop that goes back and forth then adds no steps.
+void add_step(const Recorder& recorder, std::vector<Node>& steps, Node step) {
+  const bool composes = !steps.empty() && steps.back().op == step.op && !steps.back().operands.empty();
+  if (composes && step.op == Op::transpose) {
+    for (std::int64_t& axis : step.integers) axis = steps.back().integers[axis];
+  } else if (!composes || step.op != Op::reshape ||
+             product(recorder.shape(steps.back().operands[0])) != product(steps.back().type.shape)) {
+    steps.push_back(std::move(step));
+    return;
+  }
+  step.operands = steps.back().operands;
+  steps.back() = std::move(step);
+}
+
 // Literals take the widest dtype of their kind, like Python's.
 Scalar widen(const Scalar& literal) {
   if (is_float(literal.dtype())) return literal.cast(DType::float64);
@@ -244,7 +258,7 @@ TypeTracer Call::view(const Operand& source, NodeId viewed) const {
 TypeTracer Call::view(const Operand& source, const std::vector<Node>& steps) const {
   const auto* given = std::get_if<TypeTracer>(&Access::value(source));
   View view = Access::view(given != nullptr && given->kind() == Kind::numpy ? *given : array(source));
-  view.steps.insert(view.steps.end(), steps.begin(), steps.end());
+  for (const Node& step : steps) add_step(*recorder_, view.steps, step);
   if (view.steps.size() > most_view_steps) {
     fail(ErrorKind::unsupported,
          fmt::format("views cannot be taken one of another more than {} times; copy one of them", most_view_steps));

@@ -68,8 +68,10 @@ void Obligation::check(const SizeValues& values) const {
   if (kind == Kind::in_bounds ? *n == 0 || (*a >= 0 && *a < *b) : *a == *b) return;
   const Node culprit{.origin = origin};
   if (kind == Kind::in_bounds) {
-    culprit.fail(ErrorKind::index,
-                 fmt::format("index {} is out of bounds for an axis of size {}", *a < 0 ? *a - *b : *a, *b));
+    // As it was written, from the end.
+    std::int64_t written = *a;
+    if (*a < 0 && __builtin_sub_overflow(*a, *b, &written)) written = *a;
+    culprit.fail(ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", written, *b));
   }
   culprit.fail(ErrorKind::value,
                kind == Kind::same_size
@@ -90,9 +92,15 @@ std::vector<Obligation> obligations(const Module& module, const Node& node) {
       result.push_back({Obligation::Kind::same_size, to[axis], from[axis], 1, node.origin});
     }
     if (node.op == Op::restride) {
+      // Loops over the other axes may be empty, and a load can leave those.
       Size last;
-      for (std::size_t own = 0; own < to.size(); ++own) last = last + (to[own] - 1) * node.weight(axis, own);
-      result.push_back({Obligation::Kind::in_bounds, last, from[axis], product(to), node.origin});
+      Size count = 1;
+      for (std::size_t own = 0; own < to.size(); ++own) {
+        if (node.weight(axis, own) == 0) continue;
+        last = last + to[own] - 1;
+        count = count * to[own];
+      }
+      result.push_back({Obligation::Kind::in_bounds, last, from[axis], count, node.origin});
     }
     const bool has_range = node.op == Op::slice || (node.op == Op::update && node.integers[axis] != 0);
     if (has_range && (node.sizes[axis] != 0 || node.integers[axis] != 1 || from[axis] != to[axis])) {

@@ -19,7 +19,8 @@ using Factor = std::shared_ptr<const Atom>;
 
 [[noreturn]] void too_intricate(const char* measure, std::size_t limit) {
   throw UnsupportedError(
-      fmt::format("a symbolic size has grown past {} {}; give the sizes as numbers, or compile fewer steps at once",
+      fmt::format("a symbolic size has grown past {} {}; trace with examples or with numbers for sizes, or compile "
+                  "fewer steps at once",
                   limit, measure));
 }
 

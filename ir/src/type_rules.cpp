@@ -103,6 +103,7 @@ class Rules {
     const std::size_t rank = array(0).shape.size();
     takes(1, rank, rank);
     require(wanted_.shape.size() == rank, "keeps the number of axes");
+    require(std::ranges::count(node_.integers, 0) == 0, "takes no step of zero");
     return array(0).with_shape(wanted_.shape);
   }
 

@@ -127,6 +127,9 @@ def _size_arithmetic(name: str, operands: tuple[Any, ...]) -> _core.Size | None:
         name, sizes = "subtract", [_core.Size(0), *sizes]
     is_safe_quotient = name == "floor_divide" and type(operands[1]) is int and operands[1] > 0
     is_small = all(type(each) is not int or abs(each) < 2**20 for each in operands)
+    may_be_vast = name == "multiply" and all(type(each) is not int or abs(each) > 2**10 for each in operands)
+    if may_be_vast and not _agrees_with_python(name, operands):
+        return None
     return (
         OPERATORS[name](*sizes) if is_small and (is_safe_quotient or name in ("add", "subtract", "multiply")) else None
     )

@@ -7,6 +7,7 @@
 
 #include "item_counts.h"
 #include "memory_limit.h"
+#include "memory_pool.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -52,12 +53,22 @@ void Joiner::skip(std::int64_t block) {
 
 // The blocks so far predict the total, so that a column is rarely moved.
 void Joiner::make_room(Column& column, std::int64_t used, std::int64_t wanted, std::int64_t block) {
-  if (wanted <= column.buffer.count()) return;
+  const DType dtype = column.buffer.dtype;
+  const auto bytes_of = [&](std::int64_t items) {
+    return static_cast<std::size_t>((Size(items) * item_size(dtype)).constant_term());
+  };
+  if (wanted <= column.buffer.count()) {
+    claim_room(column.buffer.data, bytes_of(wanted));
+    return;
+  }
   const auto so_far = static_cast<double>(wanted);
   const double to_come = 1.25 * so_far * static_cast<double>(blocks_ - block - 1) / static_cast<double>(block + 1);
   auto spare = static_cast<std::int64_t>(std::min(to_come, std::max(so_far, largest_guess)));
-  while (spare > wanted / 8 && !has_memory_for((wanted + spare) * item_size(column.buffer.dtype))) spare /= 2;
-  Buffer larger = Buffer::allocate(column.buffer.dtype, {wanted + spare});
+  while (spare > 0 && bytes_of(wanted + spare) > memory_limit() / 8 * 7) spare /= 2;
+  Buffer larger = Buffer::borrow(nullptr, dtype, {wanted + spare});
+  larger.owner = allocate_room(bytes_of(wanted + spare));
+  larger.data = larger.owner.get();
+  claim_room(larger.data, bytes_of(wanted));
   const std::unique_lock lock(growth_);
   std::memcpy(larger.data, column.buffer.data, used * item_size(larger.dtype));
   column.buffer = std::move(larger);

@@ -1,6 +1,7 @@
 #include "memory_limit.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <fstream>
 #include <limits>
 #include <string>
+#include <vector>
 
 #include "tracefuse/ir/errors.h"
 
@@ -59,6 +61,13 @@ std::size_t memory_limit() {
 
 bool has_memory_for(std::size_t bytes) {
   return bytes < smallest_checked || (bytes <= memory_limit() && held_bytes() <= memory_limit() - bytes);
+}
+
+std::size_t untouched_bytes(void* start, std::size_t bytes) {
+  const std::size_t page = sysconf(_SC_PAGESIZE);
+  std::vector<unsigned char> pages(bytes / page);
+  if (mincore(start, pages.size() * page, pages.data()) != 0) return 0;
+  return page * std::ranges::count_if(pages, [](unsigned char state) { return (state & 1U) == 0; });
 }
 
 void out_of_memory(std::size_t bytes) { throw MemoryError(fmt::format("cannot allocate {} bytes", bytes)); }

@@ -12,6 +12,8 @@ std::size_t control_group_limit(const std::filesystem::path& root = "/");
 std::size_t memory_limit();
 /// Whether that much more fits beside what the process holds. Small requests always do.
 bool has_memory_for(std::size_t bytes);
+/// Of a mapping, the bytes that have no memory behind them yet.
+std::size_t untouched_bytes(void* start, std::size_t bytes);
 [[noreturn]] void out_of_memory(std::size_t bytes);
 
 }  // namespace tracefuse::detail

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <list>
+#include <map>
 #include <mutex>
 
 #include "memory_limit.h"
@@ -22,6 +23,7 @@ constexpr std::size_t smallest_pooled = std::size_t{128} << 10U;
 constexpr std::size_t largest_cap = std::size_t{1} << 30U;
 constexpr std::int64_t most_megabytes = 1 << 30;
 constexpr std::size_t most_idle_blocks = 64;
+constexpr std::size_t claimed_between_checks = std::size_t{128} << 20U;
 
 std::size_t round_up(std::size_t value, std::size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
@@ -46,39 +48,60 @@ class Pool {
         const Mapping mapping = *found;
         idle_.erase(found);
         idle_bytes_ -= mapping.bytes;
+        claimed_[mapping.start] = 0;
         return mapping;
       }
     }
-    require(bytes);
+    if (bytes > memory_limit()) out_of_memory(bytes);
     void* start = map(bytes);
     if (start == nullptr) {
       trim(0);
       start = map(bytes);
     }
     if (start == nullptr) out_of_memory(bytes);
+    const std::scoped_lock lock(mutex_);
+    claimed_[start] = 0;
     return {start, bytes};
   }
 
-  void require(std::size_t bytes) {
-    if (has_memory_for(bytes)) return;
+  void claim(void* start, std::size_t bytes) {
+    if (try_to_claim(start, bytes)) return;
     trim(0);
-    if (!has_memory_for(bytes)) out_of_memory(bytes);
+    if (!try_to_claim(start, bytes)) out_of_memory(bytes);
   }
 
   void give_back(Mapping mapping) {
-    if (mapping.bytes > cap_) {
-      munmap(mapping.start, mapping.bytes);
-      return;
-    }
     {
       const std::scoped_lock lock(mutex_);
-      idle_.push_front(mapping);
+      claimed_.erase(mapping.start);
+      // One that is too large to keep goes first, and so alone.
+      idle_.insert(mapping.bytes > cap_ ? idle_.end() : idle_.begin(), mapping);
       idle_bytes_ += mapping.bytes;
     }
     trim(cap_);
   }
 
  private:
+  bool try_to_claim(void* start, std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    const auto block = claimed_.find(start);
+    if (block == claimed_.end() || block->second >= bytes) return true;
+    const std::size_t more = bytes - block->second;
+    claimed_since_check_ += more;
+    if (claimed_since_check_ >= claimed_between_checks) {
+      const auto fits_beside = [&](const auto& part_of) {
+        std::size_t wanted = more;
+        for (const auto& [other, claimed] : claimed_) wanted += part_of(other, claimed);
+        return has_memory_for(wanted);
+      };
+      // What has been written is held already, but finding out takes longer.
+      if (!fits_beside([](void*, std::size_t all) { return all; }) && !fits_beside(untouched_bytes)) return false;
+      claimed_since_check_ = 0;
+    }
+    block->second = bytes;
+    return true;
+  }
+
   // Huge pages need an aligned start, so map more and cut off the ends.
   static void* map(std::size_t bytes) {
     const std::size_t slack = bytes < huge_page ? 0 : huge_page;
@@ -107,6 +130,9 @@ class Pool {
   std::mutex mutex_;
   std::list<Mapping> idle_;  // most recently used first
   std::size_t idle_bytes_ = 0;
+  /// For each block in use, the bytes that are to be filled.
+  std::map<void*, std::size_t> claimed_;
+  std::size_t claimed_since_check_ = 0;
 };
 
 // Never destroyed: results may outlive every static.
@@ -117,9 +143,17 @@ Pool& pool() {
 
 }  // namespace
 
-void require_memory(std::size_t bytes) { pool().require(bytes); }
-
 std::shared_ptr<void> allocate_bytes(std::size_t bytes) {
+  std::shared_ptr<void> memory = allocate_room(bytes);
+  claim_room(memory.get(), bytes);
+  return memory;
+}
+
+void claim_room(void* room, std::size_t first_bytes) {
+  if (first_bytes >= smallest_pooled) pool().claim(room, first_bytes);
+}
+
+std::shared_ptr<void> allocate_room(std::size_t bytes) {
   if (guard_pages() != GuardPages::none) return allocate_guarded(bytes);
   const std::size_t padded = round_up(std::max(bytes, alignment), alignment);
   if (padded >= smallest_pooled) {

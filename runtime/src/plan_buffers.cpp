@@ -2,22 +2,11 @@
 
 #include <algorithm>
 
-#include "memory_pool.h"
 #include "views.h"
 
 namespace tracefuse::detail {
 
 void allocate_results(const Module& module, const PipelinePlan& plan, Device device, Frame& frame) {
-  // Each might fit alone, and none is touched before all are allocated.
-  if (device.is_host() && plan.results.size() > 1) {
-    Size bytes = 0;
-    for (const NodeId node : plan.results) {
-      Size own = item_size(module.type(node).dtype);
-      for (const Size& size : module.type(node).shape) own = own * frame.evaluate(size);
-      bytes = bytes + own;
-    }
-    require_memory(bytes.constant_term());
-  }
   for (const NodeId node : plan.results) {
     std::vector<std::int64_t> shape = frame.evaluate(module.type(node).shape);
     if (!plan.overwrite || plan.overwrite->node != node) {

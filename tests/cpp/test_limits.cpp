@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "../../runtime/src/memory_limit.h"
+#include "../../runtime/src/memory_pool.h"
 #include "catch.h"
 #include "tracefuse/ir/limits.h"
 #include "tracefuse/tracefuse.h"
@@ -26,6 +27,16 @@ TEST_CASE("the lowest limit of the control groups around the process counts") {
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n");
   CHECK(detail::control_group_limit(root) == 7000);
   fs::remove_all(root);
+}
+
+TEST_CASE("memory that is granted counts before it is touched, and room only once it is claimed") {
+  const std::size_t most = detail::memory_limit() / 5 * 3;
+  std::shared_ptr<void> granted = detail::allocate_bytes(most);
+  CHECK_THROWS_AS(detail::allocate_bytes(most), MemoryError);
+  const std::shared_ptr<void> room = detail::allocate_room(most);
+  CHECK_THROWS_AS(detail::claim_room(room.get(), most), MemoryError);
+  granted.reset();
+  CHECK_NOTHROW(detail::claim_room(room.get(), most));
 }
 
 TEST_CASE("types, sizes and text past their limits are refused") {

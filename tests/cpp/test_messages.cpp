@@ -132,7 +132,7 @@ TEST_CASE("the registry says what is wrong with a back end") {
 
 TEST_CASE("a target that this build lacks is named") {
   const Graph graph = trace([](T x) { return -x; }, "n * int8");
-  CHECK_THROWS_WITH(compile(graph, {}, {.triple = "sparc-linux-gnu"}).dump("asm"),
+  CHECK_THROWS_WITH(compile(graph, {}, {.processor = "v9", .triple = "sparc-linux-gnu"}),
                     says("generates no code for sparc-linux-gnu"));
 }
 

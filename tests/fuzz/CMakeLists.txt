@@ -1,5 +1,5 @@
 # The tests replay what the fuzzers have found, with any compiler. Only Clang has the fuzzer itself.
-add_library(fuzz_targets OBJECT arguments.cpp targets.cpp ../cpp/random_graphs.cpp)
+add_library(fuzz_targets OBJECT arguments.cpp ir_mutator.cpp targets.cpp ../cpp/random_graphs.cpp)
 target_link_libraries(fuzz_targets PUBLIC tracefuse::tracefuse fmt::fmt)
 target_sources(fuzz_targets INTERFACE $<TARGET_OBJECTS:tracefuse_json>)
 tracefuse_configure(fuzz_targets)

@@ -33,6 +33,7 @@ def ways(seed, backends):
     tiny = {"block_work": (5, 60)[seed % 2], "streamed_bytes": 0} | ({"longest_made_list": 6} if seed % 8 == 3 else {})
     every = [
         ("reference", "reference", {"optimises": False}),
+        ("reference, after the passes", "reference", {}),
         ("cpu", "cpu", common),
         ("cpu, tiny blocks", "cpu", common | tiny),
         ("cpu, tiny blocks, one thread", "cpu", common | tiny | {"most_threads": 1}),

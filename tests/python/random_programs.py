@@ -131,6 +131,9 @@ class EagerRun:
         return True
 
     def _write(self, step, target, dense):
+        # For some dtypes this is a loop with a trip for each item, which is slow under guard pages.
+        if "add.at" in step and math.prod(each.size for each in dense) > MOST_BYTES:
+            return False
         if not isinstance(target, np.ndarray) or owner_of(target) in self._lent or not target.flags.writeable:
             return False
         # NumPy reads what it has just written, where two vectors overlap.

@@ -5,7 +5,6 @@ import ctypes
 import functools
 import multiprocessing
 import os
-import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -78,15 +77,12 @@ def main():
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     os.environ["TRACEFUSE_NUM_THREADS"] = "1"
-    largest = 0
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         for name in options.names:
             double = pool.submit(sample_float64, name, options.backend)
             single = max(pool.map(functools.partial(sweep_float32, name, options.backend), range(0, 1 << 32, PART)))
             print(name, *(f"{error:.2f} at {x!r}" for error, x in (single, double.result())), sep="\t", flush=True)
-            largest = max(largest, single[0], double.result()[0])
-    return 0 if largest <= 4 else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -218,6 +218,7 @@ def test_only_a_terminal_gets_colour_and_progress():
     ("words", "message"),
     [
         (["rnu"], "there is no command 'rnu'; did you mean 'run'?"),
+        (["run", "-x", "x=1"], "starts with a minus needs parentheses"),
         (["run"], "program is required"),
         (["run", "x", "--out-file"], "not expected: --out-file"),
         (["explain", "x", "--dot", "--json"], "excludes"),
@@ -292,3 +293,8 @@ def test_a_full_disk_is_an_error():
         1,
         "tracefuse: error: cannot write to standard output: No space left on device\n",
     )
+
+
+def test_an_argument_that_is_not_used_is_noted():
+    done = start("run", "x + 1", "x=1", "cutt=2")
+    assert (done.returncode, done.stderr) == (0, "note: the expression does not use 'cutt'\n")

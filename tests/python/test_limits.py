@@ -47,8 +47,10 @@ def test_a_chain_of_100_000_ops(small_stack):
         ("x[::-1] + 1", VECTOR),
         ("x - x.max()", VECTOR),
         ("np.roll(x, 1)", VECTOR),
-        ("np.concatenate([x[1:], x[:1]])", VECTOR),
-        ("np.concatenate([x[-2:], x[:-2]])", VECTOR),
+        ("np.concatenate([x[:1], x[2:] + x[:-2], x[-1:]])", VECTOR),
+        ("np.concatenate(np.array_split(x, 3)[::-1])", VECTOR),
+        ("np.diff(x, prepend=x[:1])", VECTOR),
+        ("x[::2] + 1", VECTOR),
         ("x[x >= 0]", VECTOR),
         ("x[:, ::-1]", LISTS),
     ],
@@ -57,6 +59,46 @@ def test_a_chain_of_100_000_ops(small_stack):
 def test_long_chains_of_other_kinds(small_stack, step, x):
     function = repeated(step, 500)
     assert_same(small_stack(tracefuse.jit(function), x, ORDER), function(x, ORDER))
+
+
+def test_a_length_that_was_too_intricate_to_stay_symbolic_is_guarded():
+    for function in (
+        repeated("ak.concatenate([ak.Array(x)[1:], ak.Array(x)[:1]])", 30),
+        lambda x, y: np.concatenate([x[3 * i : 3 * i + 2] for i in range(200)]),
+    ):
+        compiled = tracefuse.jit(function)
+        for length in (700, 20, 700):
+            assert_same(compiled(np.arange(length), ORDER), function(np.arange(length), ORDER))
+
+
+def test_reshapes_and_transposes_of_a_view_do_not_pile_up(backend):
+    def function(x):
+        for _ in range(300):
+            x = x.reshape(2, 5)
+            x += 1
+            x = x.ravel()
+        return repeated("x.T", 2501)(x.reshape(2, 5), None)
+
+    assert len(str(tracefuse.trace(function, np.arange(10))).splitlines()) < 3000
+    assert_same(tracefuse.jit(function, backend=backend)(np.arange(10)), function(np.arange(10)))
+
+
+def test_a_product_of_lengths_does_not_wrap(backend):
+    def quartic(x):
+        n = x.shape[0]
+        return x.sum() / (n * (n - 1) * (n - 2) * (n - 3))
+
+    compiled, filtered = (tracefuse.jit(each, backend=backend) for each in (quartic, lambda x: quartic(x[x > 0])))
+    for x in (np.ones(100), np.ones(56_000)):
+        assert_same(compiled(x), quartic(x))
+    with pytest.raises(MemoryError, match="does not fit in 64 bits"):
+        filtered(x)
+
+
+@pytest.mark.parametrize("k", [1_700_000_000_123_456_789, -(2**62) - 1, 2**63 - 1])
+def test_vast_shifts_and_diagonals(same, k):
+    same(lambda m: (np.roll(m, k), np.roll(m, k, 1)), np.arange(35).reshape(5, 7))
+    same(lambda m: np.triu(m, abs(k)), np.ones((3, 4)))
 
 
 def test_a_function_of_500_inputs(backend):
@@ -72,7 +114,7 @@ def test_a_function_of_500_inputs(backend):
     [
         ("x[None]", VECTOR, "cannot have more than 64 axes"),
         ("x[::-1]", VECTOR, "views cannot be taken one of another more than 2000 times; copy one of them"),
-        ("x[::2] + 1", VECTOR, "a symbolic size has grown past 64 levels"),
+        ("x[::2] + 1", "n * int8", "a symbolic size has grown past 64 levels"),
         ("ak.zip({'a': x}, depth_limit=1)", LISTS, "a type cannot be nested more than 200 deep"),
         ("ak.zip((x, x), depth_limit=1)", LISTS, "a type cannot have more than 100000 parts"),
     ],

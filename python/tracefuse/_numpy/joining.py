@@ -26,7 +26,7 @@ from tracefuse._numpy.mapping import (
     result,
     sequence,
 )
-from tracefuse._tracer import is_single, to_length, to_size
+from tracefuse._tracer import TypeTracer, is_single, to_length, to_position, to_size
 
 
 def _converted(arrays: Any, dtype: Any, casting: Any) -> Any:
@@ -122,6 +122,9 @@ def roll(a: object, shift: Any, axis: Any = None) -> Any:
         chosen * len(shifts) if len(chosen) == 1 else chosen,
     )
     for distance, each in zip(shifts, chosen, strict=True):
+        size = distance._size() if isinstance(distance, TypeTracer) else None
+        if size is None and to_position(distance) != operator.index(distance):
+            distance = operator.index(distance) % max(operator.index(np.size(as_array(a), each)), 1)
         rolled = dense.roll(rolled, to_size(distance), each)
     return array_result(dense.copy(rolled) if not chosen else rolled)
 

@@ -90,7 +90,9 @@ Buffer matmul(const Call& call) {
   };
   for (std::int64_t number = 0; number * matrix(result, 0).size() < result.count(); ++number) {
     const auto wide = [&](const Buffer& operand) { return matrix(operand, number).template cast<Wide>(); };
-    matrix(result, number) = wide(call.operands[0]).lazyProduct(wide(call.operands[1])).template cast<T>();
+    // Eigen would step through a null pointer.
+    if (call.operands[0].shape.back() == 0) matrix(result, number).setZero();
+    else matrix(result, number) = wide(call.operands[0]).lazyProduct(wide(call.operands[1])).template cast<T>();
   }
   return result;
 }
