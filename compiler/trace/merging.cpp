@@ -110,7 +110,16 @@ TypeTracer concatenate(const std::vector<Operand>& arrays, int axis) {
   std::vector<Value> values = call.read_all(arrays);
   for (Value& value : values) value = to_awkward(recorder, value);
   const int dimension = common_axis(recorder, values, axis);
-  if (dimension == 0) return call.result(concatenate_arrays(recorder, values));
+  if (dimension == 0) {
+    // Awkward passes a single number through a Python list.
+    for (Value& value : values) {
+      const DType dtype = value.length ? DType::bool_ : dtype_of(recorder, value);
+      const DType real = is_float(dtype) ? DType::float64 : DType::int64;
+      const DType widest = is_complex(dtype) ? DType::complex128 : real;
+      if (dtype != DType::bool_) value.columns.node = recorder.cast(value.columns.node, widest);
+    }
+    return call.result(concatenate_arrays(recorder, values));
+  }
   const auto join = [&](const Level& level) -> std::optional<Columns> {
     std::vector<Columns> lists;
     for (const Columns& operand : level.operands) {

@@ -219,6 +219,7 @@ void assign(const TypeTracer& target, const std::vector<Key>& keys, const Operan
   if (target.kind() != Kind::numpy) call.fail(ErrorKind::type, "only the items of a NumPy array can be assigned");
   const Expr picked{&call.recorder(), index_dense(call, call.read_dense(target), subscript.items)};
   const View view = Access::view(call.view(target, picked.id));
+  view.rely_on_sharing();
   if (std::ranges::any_of(view.steps,
                           [](const Node& step) { return step.op == Op::broadcast || step.op == Op::restride; }))
     call.fail(ErrorKind::value, "the assignment destination is read-only");
@@ -226,7 +227,6 @@ void assign(const TypeTracer& target, const std::vector<Key>& keys, const Operan
     call.fail(ErrorKind::unsupported,
               "the body of a loop or a branch writes an array from outside it; pass that array as part of the state");
   }
-  view.rely_on_sharing();
   const NodeId written = Writer(view).replace(view.steps.size(), fitted_values(call, values, picked));
   if (written == view.base->current.columns.node) return;
   view.base->current = Value::dense(written);

@@ -30,6 +30,11 @@ class Verifier {
  private:
   [[noreturn]] static void refuse(const std::string& problem) { throw ValueError("invalid graph: " + problem); }
 
+  // Their own value is never computed.
+  [[nodiscard]] bool has_only_results(NodeId id) const {
+    return module_[id].op == Op::call || module_[id].op == Op::loop || module_[id].op == Op::branch;
+  }
+
   void check_port(const Port& port, bool is_input) {
     port_ = &port;
     is_input_ = is_input;
@@ -80,7 +85,7 @@ class Verifier {
 
   void expect(const ValueType& type) {
     const NodeId id = part();
-    if (module_.type(id) != type || module_[id].op == Op::call) {
+    if (module_.type(id) != type || has_only_results(id)) {
       refuse(fmt::format("{} needs {} where %{} is {}", port_->name, type.str(), id, module_.type(id).str()));
     }
     if (is_input_) {
@@ -108,10 +113,9 @@ class Verifier {
   void check_node(NodeId id) {
     const Node& node = module_[id];
     has_loops_ = has_loops_ || node.op == Op::carried;
-    // A call's own value is never computed: only its results are.
-    const auto is_call = [&](NodeId operand) { return module_[operand].op == Op::call; };
-    if (node.op != Op::result && std::ranges::any_of(node.operands, is_call))
-      refuse(fmt::format("%{} reads a call, and not a result of it", id));
+    if (node.op != Op::result &&
+        std::ranges::any_of(node.operands, [&](NodeId each) { return has_only_results(each); }))
+      refuse(fmt::format("%{} reads a call, a loop or a branch, and not a result of it", id));
     if ((node.op == Op::input || node.op == Op::offsets) && !bound_[id])
       refuse(fmt::format("%{} belongs to no input", id));
     if (has(node.op, property::makes_size) && !symbols_.insert(*node.type.target.as_symbol()).second) {

@@ -15,7 +15,9 @@ import tracefuse
 
 INEXACT_ULPS = 64
 # docs/numerics.md lists this difference.
-ONE_ITEM_AFTER_A_FILTER = re.compile(r"equally long, but have (1 and \d+|\d+ and 1) ")
+ONE_ITEM_AFTER_A_FILTER = re.compile(
+    r"equally long, but have (1 and \d+|\d+ and 1) |cannot broadcast k\d* \* \w+ to \w+$"
+)
 
 
 class Mismatch(NamedTuple):

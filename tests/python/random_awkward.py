@@ -19,9 +19,15 @@ AVOIDED = [
     (r"drop_none\(x, -?\d", r"\*.*\*.*(\?|option)"),  # eager also drops below the axis
     (r":\]|::", r"[{(].*\*.*\*"),  # eager applies all ranges beneath a record to one dimension
     (r"ravel", r"\?(\w*[\[{(])"),  # eager keeps records that may be None
-    (r"drop_none\(x, -2|keepdims=True|weight=|with_field|\[0, None\]", r"^0 \*"),  # eager's types go wrong with no rows
+    (
+        r"drop_none\(x, -2|keepdims=True|weight=|with_field|\.\.\.|\[0, None\]",
+        r"^0 \*",
+    ),  # eager's types go wrong with no rows
     (r"drop_none\(x, -2|\.\.\., \[", r"^\d+ \* [^*]*$"),  # eager miscounts the one dimension
     (r"combinations", r"[{\[(].*\*"),  # eager drops the names of records around the lists
+    (r"flatten|broadcast_arrays", "Thing"),  # eager drops the name of records, or gives it to an option
+    (r"max\(.*axis=(0|None|-1), mask_identity=False", "bool"),  # eager's maximum of no booleans is True
+    (r"clip=False", r"option\["),  # eager's type depends on the lengths
     (r"to_regular\(.*None\)", "string"),  # eager makes the strings regular
     (r"pad_none\(x, \d, (0|-\d), clip=False", ""),  # eager's type depends on the length
     (r"fill_none\(x, \[\]|concatenate\(.*[1-9]\)", r"option\[.*(\d \* |Thing)"),  # eager loses sizes and names

@@ -67,6 +67,16 @@ def in_units(value):
 
 def has_one_answer(step, operands):
     """Whether any order of operations gives the same, and the sign of a zero does not show."""
+    lengths = {len(each) if getattr(each, "ndim", 0) else None for each in operands}
+    if isinstance(operands[0], ak.Array) and len(lengths) > 1 and (0 in lengths or "cartesian" in step):
+        return False  # Awkward now and then takes these, and as a rule refuses them
+    if (
+        re.search(r"\[[av]\d+ > ", step)
+        and len({np.shape(each) for each in operands if isinstance(each, np.ndarray)}) > 1
+    ):
+        return all(getattr(each, "size", 1) for each in operands)  # NumPy takes an empty mask of any shape
+    if "1:]" in step and "ak.where" in step and lengths == {1}:
+        return False  # a length of 1 that only the data tell does not broadcast
     if "clip=False" in step and numbers_in(operands[0]).size == 0:
         return False  # Awkward's type then depends on memory that it never wrote
     if "weights=" in step and 0 in (numbers_in(each).size for each in operands):

@@ -11,6 +11,7 @@ CASES = [
     ("np.nanmax(ak.max(x), axis=-1)", ak.Array([8])),
     ("np.unique(np.lib.stride_tricks.sliding_window_view(x, 2))", np.array([-4, 11])),
     ("x[[0, None], None]", ak.Array([(1, [2])])),
+    ("ak.concatenate([x, np.float32(2)])", ak.Array(np.uint16([1]))),
 ]
 
 
