@@ -38,19 +38,13 @@ Function of_two(TypeTracer (*function)(const Operand&, const Operand&)) {
   return giving_array("x, y", [function](A a) { return function(dense_x(a), a["y"].dense()); });
 }
 
-// NumPy ignores a Python integer that no item of the dtype could pass.
 TypeTracer clipped(A a) {
-  TypeTracer x = x_of(a);
-  for (const bool is_upper : {false, true}) {
-    const std::string name = is_upper ? "max" : "min";
-    const Reading bound = a[a[name].is_none() ? "a_" + name : name];
-    const auto* number = bound.object().as<Scalar>();
-    const bool is_idle = number != nullptr && is_integer(number->dtype()) && is_integer(x.dtype()) &&
-                         (is_upper ? number->as<double>() > Scalar::highest(x.dtype()).as<double>()
-                                   : number->as<double>() < Scalar::lowest(x.dtype()).as<double>());
-    if (!bound.is_none() && !is_idle) x = is_upper ? minimum(x, bound.array()) : maximum(x, bound.array());
-  }
-  return x;
+  const auto bound = [&](const std::string& name) -> std::optional<Operand> {
+    const Reading given = a[a[name].is_none() ? "a_" + name : name];
+    const auto* number = given.object().as<Scalar>();
+    return number != nullptr ? *number : optional_operand(given);
+  };
+  return clip(x_of(a), bound("min"), bound("max"));
 }
 
 Object chosen(A a) {

@@ -330,6 +330,19 @@ TypeTracer isclose(const Operand& a, const Operand& b, const Operand& rtol, cons
   return equal_nan ? close | (isnan(own) & isnan(goal)) : close;
 }
 
+TypeTracer clip(const Operand& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
+  const Call call("clip", {x, low.value_or(0), high.value_or(0)});
+  TypeTracer clipped = call.result(call.read(x));
+  const auto is_beyond = [&](const Operand& bound, auto extreme, auto passes) {
+    const auto* number = std::get_if<Scalar>(&Access::value(bound));
+    return number != nullptr && is_integer(number->dtype()) && is_integer(clipped.dtype()) &&
+           passes(number->as<double>(), Scalar(extreme(clipped.dtype())).as<double>());
+  };
+  if (low && !is_beyond(*low, Scalar::lowest, std::less())) clipped = maximum(clipped, *low);
+  if (high && !is_beyond(*high, Scalar::highest, std::greater())) clipped = minimum(clipped, *high);
+  return clipped;
+}
+
 TypeTracer round(const Operand& x, int decimals) {
   const Call call("round", {x});
   const Value value = call.read(x);

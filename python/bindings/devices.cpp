@@ -52,7 +52,18 @@ DType dtype_of_dlpack(nb::dlpack::dtype given) {
                          " bits that is not compiled; use bool, an integer, a float or a complex number");
 }
 
+// A producer may answer with a later version than was asked for, and nanobind would misread its layout.
+void check_version(nb::handle capsule) {
+  constexpr const char* name = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return;
+  const std::uint32_t major = *static_cast<const std::uint32_t*>(PyCapsule_GetPointer(capsule.ptr(), name));
+  if (major != 1)
+    throw UnsupportedError("an argument is given in version " + std::to_string(major) +
+                           " of DLPack, and only 1 is read");
+}
+
 Array from_dlpack(nb::handle capsule) {
+  check_version(capsule);
   nb::ndarray<> writable;
   const bool read_only = !nb::try_cast(capsule, writable, false);
   const auto tensor = read_only ? nb::cast<nb::ndarray<nb::ro>>(capsule, false) : nb::ndarray<nb::ro>(writable);
@@ -74,7 +85,8 @@ Array lent(const Array& array) {
 
 // An object whose `__dlpack__` gives the capsule.
 nb::object to_dlpack(const Array& array) {
-  const Buffer& buffer = array.parts().at(0);
+  Buffer buffer = array.parts().at(0);
+  if (buffer.count() == 0) buffer.data = nullptr;  // as DLPack asks
   return is_read_only(array) ? to_ndarray<nb::array_api, nb::ro>(buffer) : to_ndarray<nb::array_api>(buffer);
 }
 

@@ -18,6 +18,7 @@ constexpr const char* muons = "n * var * {pt: float32, charge: int32}";
 TEST_CASE("dense types are inferred with no data") {
   CHECK(type_of([](T x) { return x * 2.5; }, "n * float32") == "n * float32");
   CHECK(type_of([](T x) { return x * 2.5; }, "n * int16") == "n * float64");
+  CHECK(type_of([](T x) { return clip(x, -5, 300); }, "n * uint8") == "n * uint8");
   CHECK(type_of([](T x, T y) { return x + y; }, "n * 1 * int8", "m * uint8") == "n * m * int16");
   CHECK(type_of([](T x) { return x[{Slice{1, -1}, new_axis, 0}]; }, "n * 3 * bool") == "max(n - 2, 0) * 1 * bool");
   CHECK(type_of([](T x) { return reshape(transpose(x), {-1}); }, "n * 3 * bool") == "(3 * n) * bool");

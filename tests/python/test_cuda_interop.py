@@ -171,3 +171,19 @@ def test_results_are_of_the_callers_kind_where_it_has_an_array(driver):
     assert tensor_in(result.capsule).data == result.array.__cuda_array_interface__["data"][0]
     assert_same(tracefuse.to_host(result), X * 2)
     assert_same(tracefuse.jit(lambda x: tracefuse.to_host(x) + 1)(theirs), X + 1)
+
+
+def test_a_later_major_version_of_dlpack_is_refused(driver):
+    class Later(OfALibrary):
+        def __dlpack__(self, **options):
+            capsule = super().__dlpack__(**options)
+            ctypes.c_uint32.from_address(capsule_pointer(capsule, b"dltensor_versioned")).value = 2
+            return capsule
+
+    with pytest.raises(tracefuse.UnsupportedError, match="version 2 of DLPack"):
+        double(Later(tracefuse.to_device(X)))
+
+
+def test_an_empty_array_goes_out_with_a_null_pointer(driver):
+    capsule = double(tracefuse.to_device(X[:0])).__dlpack__()
+    assert tensor_in(capsule).data == 0

@@ -31,6 +31,8 @@ namespace tracefuse {
                                     const std::optional<Operand>& neginf = std::nullopt);
 [[nodiscard]] TypeTracer isclose(const Operand& a, const Operand& b, const Operand& rtol = 1e-5,
                                  const Operand& atol = 1e-8, bool equal_nan = false);
+/// As in NumPy, an integer literal that no item of the dtype could pass is ignored.
+[[nodiscard]] TypeTracer clip(const Operand& x, const std::optional<Operand>& low, const std::optional<Operand>& high);
 /// Halves go to the even neighbour.
 [[nodiscard]] TypeTracer round(const Operand& x, int decimals = 0);
 
@@ -128,9 +130,5 @@ TRACEFUSE_BINARY(logical_xor, logical_xor)
 
 #undef TRACEFUSE_UNARY
 #undef TRACEFUSE_BINARY
-
-[[nodiscard]] inline TypeTracer clip(const Operand& x, const Operand& low, const Operand& high) {
-  return minimum(maximum(x, low), high);
-}
 
 }  // namespace tracefuse

@@ -117,7 +117,7 @@ void Gpu::GiveBack::operator()(void* start) const {
   gpu->trim_pool(gpu->pool_limit_);
 }
 
-// Errors are ignored: this also runs at exit and in forked children. The driver waits for kernels before it frees.
+// Errors are ignored: this also runs at exit and in forked children.
 void Gpu::trim_pool(std::size_t limit) noexcept {
   std::list<Block> surplus;
   {
@@ -127,10 +127,11 @@ void Gpu::trim_pool(std::size_t limit) noexcept {
       surplus.splice(surplus.end(), idle_, std::prev(idle_.end()));
     }
   }
-  for (const Block& block : surplus) {
-    const Current current(*this);
-    driver_.release(block.start);
-  }
+  if (surplus.empty()) return;
+  // The driver does not promise to wait for the kernels that use what it frees.
+  wait_for_all_streams();
+  const Current current(*this);
+  for (const Block& block : surplus) driver_.release(block.start);
 }
 
 std::size_t Gpu::set_pool_limit(std::size_t bytes) {
