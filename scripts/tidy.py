@@ -12,8 +12,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tracefuse" / "tidy"
-# The build may use warnings that only GCC knows.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# From version 22 on it skips system headers, which took most of its time.
+# The build may use warnings that only GCC knows, and Catch2's macros use __COUNTER__.
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-c2y-extensions"]
 ONLY_GCC = {"-fno-reorder-blocks-and-partition"}
 
 
