@@ -11,6 +11,24 @@ namespace {
 
 using Form = Columns::Form;
 
+// Either may turn out to be 1. The operands' items then raise if they are read, but the length alone must be right.
+Size join_by_data(Recorder& recorder, const Size& a, const Size& b) {
+  const auto sources_of = [&](const Size& size) {
+    std::set<std::string> sources = recorder.broadcast_sources[size.str()];
+    sources.insert(size.str());
+    return sources;
+  };
+  std::set<std::string> sources = sources_of(a);
+  std::set<std::string> others = sources_of(b);
+  if (std::ranges::includes(sources, others)) return a;
+  if (std::ranges::includes(others, sources)) return b;
+  const Expr first{&recorder, recorder.number(a)};
+  Size joined = recorder.size_of((first == 1).select({&recorder, recorder.number(b)}, first).id);
+  sources.merge(others);
+  recorder.broadcast_sources[joined.str()] = std::move(sources);
+  return joined;
+}
+
 // The size that `a` and `b` broadcast to. `subject` is only written out where it is needed.
 Size join(Recorder& recorder, const Size& a, const Size& b, const std::function<std::string()>& subject) {
   if (a == 1) return b;
@@ -21,7 +39,15 @@ Size join(Recorder& recorder, const Size& a, const Size& b, const std::function<
                          {ErrorKind::value, fmt::format("cannot broadcast {} is {} and {}", subject(),
                                                         differ_now ? recorder.describe(a) : a.str(),
                                                         differ_now ? recorder.describe(b) : b.str())});
-  return b.constant() ? b : a;
+  const bool knows_a = recorder.is_guardable(recorder.number(a));
+  const bool knows_b = recorder.is_guardable(recorder.number(b));
+  if (knows_a && knows_b) return b.constant() ? b : a;
+  if (!knows_a && !knows_b) return join_by_data(recorder, a, b);
+  const Size& known = knows_a ? a : b;
+  // An argument's own size of 1 has another trace already.
+  if (!known.as_symbol() && known.evaluate(recorder.example_sizes))
+    recorder.guarded_value((Expr{&recorder, recorder.number(known)} == 1).id);
+  return known;
 }
 
 bool is_all_regular(const Recorder& recorder, const Columns& columns) {

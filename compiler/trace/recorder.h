@@ -67,6 +67,8 @@ class Recorder {
   std::set<std::string> item_counts;
   /// The dotted name of each axis of the arguments.
   std::map<NodeId, std::string> list_names;
+  /// The sizes that each was broadcast from, where only the data tell which of them is 1. All are in text.
+  std::map<std::string, std::set<std::string>> broadcast_sources;
   Locator locator;
   /// The user's call that is being recorded.
   std::shared_ptr<const Origin> origin;

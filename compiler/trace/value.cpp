@@ -133,9 +133,12 @@ std::optional<NodeId> to_dense(Recorder& recorder, const Value& value) {
 void View::rely_on_sharing() const {
   if (!merge) return;
   if (!merge->is_surely_view) {
-    base->recorder->fail(ErrorKind::unsupported,
-                         "an array is written while a reshape of it is in use, and only the memory layout would tell "
-                         "whether NumPy makes that a view. Write `.copy()` before the reshape, or after it");
+    // A reshape that is only returned is read in no call of the user's, so the write is named.
+    const Recorder& recorder = *base->recorder;
+    Node{.origin = recorder.origin ? recorder.origin : recorder.module[base->current.columns.node].origin}.fail(
+        ErrorKind::unsupported,
+        "an array is written while a reshape of it is in use, and only the memory layout would tell whether NumPy "
+        "makes that a view. Write `.copy()` before the reshape, or after it");
   }
   base->recorder->relies_on_row_major = true;
 }

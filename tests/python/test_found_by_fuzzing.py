@@ -3,7 +3,9 @@
 import awkward as ak
 import numpy as np
 import pytest
-from oracle import expression, guard_pages
+from oracle import assert_same, expression, guard_pages
+
+import tracefuse
 
 CASES = [
     ("np.diagonal(x[::-1])", np.zeros((0, 1), np.int8)),
@@ -12,6 +14,9 @@ CASES = [
     ("np.unique(np.lib.stride_tricks.sliding_window_view(x, 2))", np.array([-4, 11])),
     ("x[[0, None], None]", ak.Array([(1, [2])])),
     ("ak.concatenate([x, np.float32(2)])", ak.Array(np.uint16([1]))),
+    ("ak.local_index(x[ak.local_index(x) % 2 == 0] * x)", ak.Array([0.5, None])),
+    ("np.ones_like(x[x > 2] + x[x < 3] + x[x > 2])", np.arange(4)),
+    ("np.ones_like(x[x > 2] + x[x < 0])", np.arange(4)),
 ]
 
 
@@ -20,3 +25,20 @@ CASES = [
 def test_it_gives_what_eager_does(same, text, x, side):
     with guard_pages(side):
         same(expression(text, "x"), x)
+
+
+def test_a_length_of_one_that_a_later_call_brings_is_broadcast(backend):
+    function = expression("np.ones_like(x[1:] + x[x > 0])", "x")
+    compiled = tracefuse.jit(function, backend=backend)
+    for x in np.arange(3), np.arange(1, 3):
+        assert_same(compiled(x), function(x))
+
+
+def test_a_write_under_a_reshape_that_is_only_returned_is_refused_at_its_line():
+    def write(x):
+        flat = x.T.reshape(-1)
+        x[0] = 0
+        return flat
+
+    with pytest.raises(tracefuse.UnsupportedError, match=rf":{write.__code__.co_firstlineno + 2}: .*a reshape of it"):
+        tracefuse.jit(write)(np.ones((2, 3)))
