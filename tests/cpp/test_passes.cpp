@@ -76,7 +76,9 @@ TEST_CASE("work that stays within rows is one pipeline") {
 
 TEST_CASE("a pipeline ends where a block needs other blocks") {
   CHECK(pipelines([](T x) { return x - max(x, 0); }, "n * m * float32") == 2);
-  CHECK(pipelines([](T x) { return x[x >= 0] + x[x < 0]; }, "n * float32") == 2);
+  // The filters, the length that their results broadcast to, and the sum.
+  CHECK(pipelines([](T x) { return x[x >= 0] + x[x < 0]; }, "n * float32") == 3);
+  CHECK(pipelines([](T x) { return x[x >= 0] + (2 * x)[x >= 0]; }, "n * float32") == 1);
 }
 
 TEST_CASE("costly math is not repeated") {
