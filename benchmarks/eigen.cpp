@@ -24,10 +24,12 @@ using Eigen::ArrayXf;
 
 double median_seconds(const std::function<void()>& call) {
   std::vector<double> times;
-  for (double total = 0; times.size() < 5 || (total < 0.6 && times.size() < 200); total += times.back()) {
+  double total = 0;
+  while (times.size() < 5 || (total < 0.6 && times.size() < 200)) {
     const auto start = std::chrono::steady_clock::now();
     call();
     times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    total += times.back();
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
@@ -91,16 +93,17 @@ void elementwise(Contest& contest) {
 
 template <class Values, class Select>
 Values cdf(const Values& d, Select select) {
-  const Values k = 1 / (1 + 0.2316419 * abs(d));
-  const Values tail = 0.3989422804014327 * exp(-0.5 * d * d) * k *
-                      (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))));
+  const Values k = 1 / (1 + (0.2316419 * abs(d)));
+  const Values tail =
+      0.3989422804014327 * exp(-0.5 * d * d) * k *
+      (0.31938153 + (k * (-0.356563782 + (k * (1.781477937 + (k * (-1.821255978 + (k * 1.330274429))))))));
   return select(d, tail);
 }
 
 template <class Values, class Select>
 Values black_scholes(const Values& spot, const Values& strike, const Values& years, Select select) {
   const Values spread = 0.3 * sqrt(years);
-  const Values d1 = (log(spot / strike) + 0.065 * years) / spread;
+  const Values d1 = (log(spot / strike) + (0.065 * years)) / spread;
   return (spot * cdf(d1, select)) - (strike * exp(-0.02 * years) * cdf<Values>(d1 - spread, select));
 }
 

@@ -13,7 +13,7 @@
 
 namespace {
 
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
 using Vector = __m512i;
 void store_past_caches(Vector* to, Vector value) { _mm512_stream_si512(to, value); }
 #elif defined(__AVX2__)

@@ -18,7 +18,7 @@ constexpr std::size_t deepest_json = 64;
 constexpr unsigned parse_flags =
     rapidjson::kParseNanAndInfFlag | rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseStopWhenDoneFlag;
 
-// NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static): RapidJSON's names
+// NOLINTBEGIN(*-identifier-naming, *-member-functions-to-static, *-shadowing-base-method): as RapidJSON wants them
 struct CountingLines : rapidjson::StringStream {
   using rapidjson::StringStream::StringStream;
 
@@ -47,7 +47,7 @@ class JsonValues::Reader : public rapidjson::BaseReaderHandler<> {
   bool StartObject() { return open(Kind::object); }
   bool EndArray(rapidjson::SizeType /*items*/) { return close(); }
   bool EndObject(rapidjson::SizeType /*members*/) { return close(); }
-  // NOLINTEND(readability-identifier-naming, readability-convert-member-functions-to-static)
+  // NOLINTEND(*-identifier-naming, *-member-functions-to-static, *-shadowing-base-method)
 
   void read_all() {
     open(Kind::list);

@@ -147,7 +147,7 @@ class Drawing {
         sum += places_[operand].column;
         ++count;
       }
-      if (count > 0) column = (sum + middle / 2) / (count + 0.5);
+      if (count > 0) column = (sum + (middle / 2)) / (count + 0.5);
       wanted.emplace_back(column, position);
     }
     for (auto first = wanted.begin(); first != wanted.end();) {

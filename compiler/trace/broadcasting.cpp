@@ -45,7 +45,7 @@ Size join(Recorder& recorder, const Size& a, const Size& b, const std::function<
   if (!knows_a && !knows_b) return join_by_data(recorder, a, b);
   const Size& known = knows_a ? a : b;
   // An argument's own size of 1 has another trace already.
-  if (!known.as_symbol() && known.evaluate(recorder.example_sizes))
+  if (known.as_symbol() == nullptr && known.evaluate(recorder.example_sizes))
     recorder.guarded_value((Expr{&recorder, recorder.number(known)} == 1).id);
   return known;
 }

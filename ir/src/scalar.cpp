@@ -30,7 +30,7 @@ std::uint16_t to_half(double value) {
 }
 
 double from_half(std::uint16_t bits) {
-  const int rest = bits & (half_sign - 1);
+  const std::uint16_t rest = bits & (half_sign - 1);
   const int exponent = std::max(rest >> 10, 1) - 1;
   double magnitude = std::ldexp(rest - (exponent << 10), exponent - 24);
   if (rest >= half_infinity) magnitude = rest == half_infinity ? std::numeric_limits<double>::infinity() : std::nan("");

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "scanner.h"
 #include "text_format.h"
@@ -50,7 +51,7 @@ class Parser {
   NodeId read_reference() {
     scanner_.expect("%");
     const std::int64_t id = scanner_.integer();
-    if (id != static_cast<NodeId>(id)) scanner_.fail("there is no such node");
+    if (!std::in_range<NodeId>(id)) scanner_.fail("there is no such node");
     return static_cast<NodeId>(id);
   }
 

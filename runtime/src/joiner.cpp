@@ -101,7 +101,7 @@ void Joiner::join(std::int64_t block, const std::vector<std::int64_t>& words, co
     const std::int64_t item = item_size(column.buffer.dtype);
     const std::int64_t count = extent(joined.span) * column.width;
     const void* from = static_cast<const char*>(scratch.data(joined.slot)) + (column.lead * item);
-    void* to = static_cast<char*>(column.buffer.data) + ((column.lead + starts[joined.span] * column.width) * item);
+    void* to = static_cast<char*>(column.buffer.data) + ((column.lead + (starts[joined.span] * column.width)) * item);
     if (joined.rebase) {
       const auto* positions = static_cast<const std::int64_t*>(from);
       std::transform(

@@ -8,7 +8,7 @@ using namespace tracefuse;
 
 namespace {
 
-const std::string doubling = R"(tracefuse ir 1
+constexpr const char* doubling = R"(tracefuse ir 1
 input x: n * float32 = [%0]
   %0: n * float32 = input
   %1: n * float32 = add(%0, %0)  @ add "script.py":3

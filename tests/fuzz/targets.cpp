@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <stdexcept>
 
 #include "../../compiler/cli/json_document.h"
@@ -26,7 +27,7 @@ using Text = std::string_view;
 constexpr std::size_t largest_buffer = 1 << 18;
 constexpr std::int64_t largest_loop = 1 << 15;
 
-Clock::time_point deadline;
+std::optional<Clock::time_point> deadline;
 
 void require(bool holds, const std::string& fault) {
   if (!holds) throw std::logic_error(fault);

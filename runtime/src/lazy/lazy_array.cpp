@@ -68,8 +68,8 @@ struct LazyArray::Cache {
 LazyArray::LazyArray(Source source)
     : source_(source ? std::move(source) : throw ValueError("a lazy array needs a source")),
       selection_(detail::Selection::whole(indexed_shape(source_->type()))),
-      device_(source_->type().device()),
-      chunk_bytes_(default_chunk_bytes) {
+      device_(source_->type().device()) {
+  chunk_bytes_ = default_chunk_bytes;
   settle_type();
 }
 

@@ -32,7 +32,7 @@ struct Cuts {
 
 template <class T>
 auto best_tile_product() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) return &avx512::multiply_tile<T>;
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &avx2::multiply_tile<T>;
 #endif
