@@ -18,10 +18,16 @@ const Value* Expressions::remembered(NodeId id, const Index& index) const {
   return nullptr;
 }
 
+// No such item is ever used. Its index may collapse to a constant, though, and a load there would leave its loop.
+bool Expressions::has_no_items(NodeId id) const {
+  return std::ranges::count(context_.module.type(id).shape, Size(0)) > 0;
+}
+
 Value Expressions::value(NodeId id, const Index& index) {
   const Builder::ForNode for_node(builder_, id);
   if (const Value* known = remembered(id, index)) return *known;
   if (context_.module.type(id).is_index()) return to_value(position(id, index));
+  if (has_no_items(id)) return builder_.constant(Scalar().cast(context_.module.type(id).dtype));
   return context_.schedule.is_stored[id] ? context_.load(id, index, mask_) : compute_root(id, index);
 }
 
@@ -106,6 +112,7 @@ Value Expressions::is_below(const Size& position, const Size& end) {
 
 Expressions::Position Expressions::position(NodeId id, const Index& index) {
   const Builder::ForNode for_node(builder_, id);
+  if (has_no_items(id)) return {0, builder_.constant(Scalar(false))};
   const Value* known = remembered(id, index);
   const bool is_formula = context_.module[id].op == Op::match_lists && context_.schedule.home(id) != nullptr;
   if (known == nullptr && (is_formula || !context_.schedule.is_stored[id])) return compute_position(id, index);

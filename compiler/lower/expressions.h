@@ -51,6 +51,7 @@ class Expressions {
   loop::Value to_value(const Position& position);
   /// The same, for only the lanes where `condition` holds too.
   Expressions& where(loop::Value condition);
+  [[nodiscard]] bool has_no_items(NodeId id) const;
   loop::Value has_diagonal_items(const Node& restride);
   /// Where a view reads its operand.
   Index source_index(const Node& node, const Index& index);

@@ -31,6 +31,7 @@ AVOIDED = [
     (r"clip=False", r"option\["),  # eager's type depends on the lengths
     (r"to_regular\(.*None\)", "string"),  # eager makes the strings regular
     (r"pad_none\(x, \d, (0|-\d), clip=False", ""),  # eager's type depends on the length
+    (r"pad_none\(x, \d, -", r"[{(].*\*"),  # eager pads the rows of a field that has no lists
     (r"fill_none\(x, \[\]|concatenate\(.*[1-9]\)", r"option\[.*(\d \* |Thing)"),  # eager loses sizes and names
     (
         r"with_field|mask|zip|where|x\[(-1 - )?ak.local|concatenate",

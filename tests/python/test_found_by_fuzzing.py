@@ -42,3 +42,14 @@ def test_a_write_under_a_reshape_that_is_only_returned_is_refused_at_its_line():
 
     with pytest.raises(tracefuse.UnsupportedError, match=rf":{write.__code__.co_firstlineno + 2}: .*a reshape of it"):
         tracefuse.jit(write)(np.ones((2, 3)))
+
+
+def test_nothing_is_read_to_scatter_into_an_array_that_is_always_empty(same):
+    def scatter(x):
+        empty = np.where(x > 3, np.diff(x, axis=0), x)
+        turned = empty.reshape(empty.shape[::-1])
+        np.add.at(turned, np.clip(np.nan_to_num(turned), 0, 1).astype(np.int64), 1)
+        return empty
+
+    with guard_pages("before"):
+        same(scatter, np.ones((1, 4)))

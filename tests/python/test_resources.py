@@ -172,6 +172,7 @@ def test_ctrl_c_stops_a_long_kernel(text):
         function = lambda x: {text}
         compiled, x = tracefuse.jit(function), np.arange(1e6)
         compiled(x[:9])
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits SIG_IGN
         threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             compiled(x)
