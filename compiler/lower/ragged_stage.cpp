@@ -221,7 +221,7 @@ class RaggedStage {
       const Scalar start = op == Op::add ? Scalar(-0.0).cast(node_.type.dtype) : identity(op, node_.type.dtype);
       const Value total = builder_.variable(builder_.constant(start), varies);
       const Value next = builder_.variable(builder_.integer(offset(0, row)), varies);
-      builder_.repeat(less(offset(0, row), offset(0, row + 1)), context_.machine.lanes, [&] {
+      builder_.repeat(less(builder_.read_size(next), offset(0, row + 1)), context_.machine.lanes, [&] {
         const Size item = builder_.read_size(next);
         builder_.write(total, builder_.compute(op, {builder_.read(total), context_.load(node_.operands[1], {item})}));
         context_.store(root_, {item}, builder_.read(total));

@@ -18,11 +18,19 @@ constexpr std::int64_t short_axis = 16;
 // A grid makes room for all rows that could pass a filter. Wider rows wait until their number is known.
 constexpr std::int64_t widest_filtered_row = 16;
 
+// A constant, or the most that a slice such as `[:2]` keeps.
+std::optional<std::int64_t> known_bound(const Size& size) {
+  if (size.terms().empty()) return size.constant();
+  const Atom& atom = *size.terms()[0].factors[0];
+  if (atom.kind != Atom::Kind::min || size != Size::min(atom.left, atom.right)) return std::nullopt;
+  return atom.left.constant() ? atom.left.constant() : atom.right.constant();
+}
+
 int choose_block_axis(const Shape& domain) {
   int longest = no_axis;
   std::int64_t length = 1;
   for (int axis = 0; axis < std::ssize(domain); ++axis) {
-    const std::int64_t size = domain[axis].constant().value_or(short_axis + 1);
+    const std::int64_t size = known_bound(domain[axis]).value_or(short_axis + 1);
     if (size > short_axis) return axis;
     if (size > length) std::tie(longest, length) = std::pair(axis, size);
   }

@@ -134,7 +134,14 @@ NodeId Recorder::require(NodeId holds, const Failure& failure, NodeId value) {
   if (!is_guardable(holds)) {
     return add({.op = Op::check, .operands = {value, view(Op::broadcast, holds, shape(value))}, .failure = failure});
   }
-  if (example(holds) == Scalar(false)) fail(failure.kind, failure.message);
+  if (example(holds) == Scalar(false)) {
+    // The function may catch this and go on, in a way that is right only for these sizes and scalars.
+    const std::vector<bool> decides = module.reachable({&holds, 1});
+    for (NodeId id = 0; id <= holds; ++id) {
+      if (decides[id] && (module[id].op == Op::size || module[id].op == Op::input)) guarded_value(id);
+    }
+    fail(failure.kind, failure.message);
+  }
   guard(holds, Scalar(true), failure);
   return value;
 }

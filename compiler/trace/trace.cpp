@@ -111,6 +111,11 @@ std::optional<std::vector<std::size_t>> data_sources(const TypeTracer& x) {
 const void* variable_of(const TypeTracer& x) { return Access::view(x).base.get(); }
 bool is_written(const TypeTracer& x) { return Access::view(x).base->writes > 0; }
 
+bool may_be_copy(const TypeTracer& x) {
+  const auto& merge = Access::view(x).merge;
+  return merge && !merge->is_surely_view;
+}
+
 Scalar example_value(const TypeTracer& number) {
   return Access::view(number).base->recorder->example(value_of(number).columns.node).value();
 }

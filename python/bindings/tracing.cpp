@@ -82,6 +82,7 @@ void bind_classes(nb::module_& module) {
       .def_prop_ro("variable",
                    [](const TypeTracer& self) { return std::bit_cast<std::uintptr_t>(detail::variable_of(self)); })
       .def_prop_ro("is_written", detail::is_written)
+      .def_prop_ro("may_be_copy", detail::may_be_copy)
       .def_prop_ro("sources", detail::data_sources)
       .def("graph_so_far", detail::graph_so_far)
       .def("index", [](const TypeTracer& self, const nb::list& items) { return self.index(to_keys(items)); })

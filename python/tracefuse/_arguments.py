@@ -62,6 +62,7 @@ def signature_of(value: Any) -> Hashable | None:
         shape = value.shape
         return (
             name,
+            value.dtype.isnative,
             kind is np.ndarray or kind is np.memmap,
             tuple([size == 1 for size in shape]) if 1 in shape else len(shape),
         )

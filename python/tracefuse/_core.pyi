@@ -69,6 +69,7 @@ class Tracer:
     dtype: str
     variable: int
     is_written: bool
+    may_be_copy: bool
     sources: list[int] | None
     def graph_so_far(self) -> tuple[Graph, list[int]]: ...
     def index(self, keys: list[object], /) -> Tracer: ...

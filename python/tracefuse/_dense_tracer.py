@@ -70,7 +70,8 @@ class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._held.dtype.name if self._held is not None else self._handle.dtype)
+        native = np.dtype(self._held.dtype.name if self._held is not None else self._handle.dtype)
+        return native.newbyteorder() if self._trace.is_swapped(self) else native
 
     @property
     def ndim(self) -> int:

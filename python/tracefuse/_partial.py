@@ -84,6 +84,7 @@ class PartialRecording(Recording):
         self.behaviors = Behaviors(self._behaviors_seen)
         # Those that are in the current graph.
         self._tracers: list[weakref.ref[TypeTracer]] = []
+        self._maybe_copies: list[weakref.ref[TypeTracer]] = []
         # For each input that is a NumPy array, by its variable.
         self._arrays: dict[int, tuple[Any, _core.Tracer]] = {}
         self._awkward_inputs: list[TypeTracer] = []
@@ -91,6 +92,12 @@ class PartialRecording(Recording):
     def made(self, tracer: TypeTracer) -> None:
         if tracer._node is not None:
             self._tracers.append(weakref.ref(tracer))
+            if tracer._node.may_be_copy:
+                self._maybe_copies.append(weakref.ref(tracer))
+
+    def _unsure_views(self) -> list[TypeTracer]:
+        """Reshapes that NumPy may have copied. They cannot be taken again from a base that has been written since."""
+        return [tracer for each in self._maybe_copies if (tracer := each()) is not None and tracer._view is not None]
 
     def run(self, step: Step) -> Any:
         # A step inside another holds handles, which would not outlive a break.
@@ -150,7 +157,8 @@ class PartialRecording(Recording):
         graph = self.core.finish(handles, ("", "", ()), ("", "", ()))
         examples, self.examples = self.examples, []
         self.core = _core.Trace([], user_source)
-        self._tracers, self._arrays, self._awkward_inputs = [], {}, []
+        unsure = self._unsure_views()
+        self._tracers, self._maybe_copies, self._awkward_inputs, self._arrays, self._swapped = [], [], [], {}, {}
         record = self.breaks.setdefault(reason, Break())
         record.count += 1
         results: Iterator[Any] = iter(())
@@ -167,6 +175,9 @@ class PartialRecording(Recording):
                 else value
             )
         apply_field_edits([(array, path, None if value is None else next(results)) for array, path, value in edits])
+        for each in unsure:
+            if not self._is_on_gpu(each):
+                each._held, each._view = self.concrete(each), None
         for each in live:
             each._detach()
 
@@ -261,6 +272,7 @@ class PartialRecording(Recording):
         )
         if is_array:
             self._arrays[handle.variable] = value, handle
+            self.note_byte_order(handle, value)
         return handle
 
     def _sharing(self, value: Any) -> list[_core.Tracer]:
@@ -278,6 +290,8 @@ class PartialRecording(Recording):
 
     def written(self, tracer: TypeTracer) -> _core.Tracer:
         handle = tracer._handle
+        if any(each._handle.variable == handle.variable for each in self._unsure_views()):
+            raise unsupported("writing an array while a reshape of it, which may be a copy, is in use")
         if handle.variable in self._arrays:
             array = self._arrays[handle.variable][0]
             if not array.flags.writeable or len(self._sharing(array)) > 1:

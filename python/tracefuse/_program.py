@@ -313,7 +313,11 @@ def compile(graph: Graph, backend: str | None = None, fast_math: bool = False, a
 
 def parse(text: str) -> Graph:
     """Reads IR text. Raises ValueError with the line and column of a mistake."""
-    return Graph(_core.parse(text))
+    handle = _core.parse(text)
+    named, count = sum(tag == "array" for tag, _, _ in _nesting.walk(handle.returns)), len(handle.output_types)
+    if handle.returns[0] and named != count:
+        raise ValueError(f"the IR text has {count} outputs, but its `returns` line nests {named}")
+    return Graph(handle)
 
 
 def _parse_beside(text: str, ops: dict[str, Any]) -> Graph:

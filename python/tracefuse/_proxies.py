@@ -128,7 +128,7 @@ def _call_ufunc(
 def _call_numpy(recording: Recording, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     is_traced = bool(tracers_in((args, kwargs)))
     if isinstance(function, type) and is_traced:
-        return recording.run(Step(lambda x: NUMPY_FUNCTIONS[np.array](x, function)[()], function, args, kwargs))
+        return recording.run(Step(lambda x: NUMPY_FUNCTIONS[np.asarray](x, function)[()], function, args, kwargs))
     if any(type(each) is StructuredTracer for each in args) and function in (np.asarray, np.asanyarray):
         return args[0]
     if is_traced or function in CREATORS:

@@ -62,6 +62,8 @@ class Recording:
         # What else must stay true for the trace to hold.
         self.conditions: list[Callable[[], bool]] = []
         self._captured: dict[int, TypeTracer] = {}
+        # By their variables, which each handle keeps alive.
+        self._swapped: dict[int, _core.Tracer] = {}
 
     def made(self, tracer: TypeTracer) -> None:
         """Called for each new tracer."""
@@ -143,7 +145,18 @@ class Recording:
             tracer._node = self._add_input(value)
         if not value.flags.writeable:
             tracer._node = _core.broadcast_to(tracer._node, tracer._node.shape)
+        self.note_byte_order(tracer._node, value)
         return tracer._node
+
+    def note_byte_order(self, handle: _core.Tracer, array: Any) -> None:
+        if _is_swapped(array):
+            self._swapped[handle.variable] = handle
+
+    def is_swapped(self, tracer: TypeTracer) -> bool:
+        """Whether it views an array of the caller's in the other byte order, which a cast to its own dtype copies."""
+        if tracer._held is not None:
+            return _is_swapped(tracer._held)
+        return bool(self._swapped) and tracer._handle.variable in self._swapped
 
     def _add_input(self, value: Any) -> _core.Tracer:
         """An array's sizes are constants, which each call checks."""
@@ -237,6 +250,10 @@ class Recording:
         raise UnsupportedError(
             located(what, f"would be drawn once, while tracing; pass the numbers as an argument{_TO_PARTIAL}")
         )
+
+
+def _is_swapped(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not value.dtype.isnative
 
 
 def _as_input(example: Any) -> object:

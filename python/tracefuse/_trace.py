@@ -132,6 +132,7 @@ def record(
     inputs = [wrap(recording, handle) for handle in recording.core.inputs]
     for tracer, example in zip(inputs, arguments.leaves, strict=True):
         tracer._is_scalar = tracer._is_scalar and not isinstance(example, np.ndarray | DeviceArray | LazyArray)
+        recording.note_byte_order(tracer._handle, example)
     tracers = [
         _overlap.take(inputs[views[at][0]], views[at][1]) if at in views else each for at, each in enumerate(inputs)
     ]

@@ -197,6 +197,22 @@ class ArgumentBinder {
   std::vector<LateCheck>& late_;
 };
 
+// Items are apart if each stride steps over all that the smaller ones reach.
+bool may_overlap_itself(const Buffer& buffer) {
+  if (buffer.is_contiguous()) return false;
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
+    if (buffer.shape[axis] > 1) axes.emplace_back(std::abs(buffer.strides[axis]), buffer.shape[axis]);
+  }
+  std::ranges::sort(axes);
+  std::int64_t reach = item_size(buffer.dtype);
+  for (const auto& [stride, size] : axes) {
+    if (stride < reach) return buffer.count() > 0;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
 // What a trace that writes has assumed of the arguments' memory.
 std::optional<Failure> failed_write(const Module& module, const Binding& binding) {
   for (std::size_t i = 0; i < module.inputs.size(); ++i) {
@@ -213,6 +229,8 @@ std::optional<Failure> failed_write(const Module& module, const Binding& binding
     if (written.is_read_only) throw ValueError(fmt::format("the program writes argument {}, which is read-only", name));
     if (!written.device.is_host() && !written.is_contiguous())
       throw UnsupportedError(fmt::format("argument {} is written on a GPU, where it must be contiguous", name));
+    if (may_overlap_itself(written))
+      throw UnsupportedError(fmt::format("argument {} is written, but its items share memory; pass a copy", name));
     for (std::size_t i = 0; i < module.inputs.size(); ++i) {
       const auto overlaps = [&](const Buffer& part) { return may_overlap(written, part); };
       if (i != *port.target && std::ranges::any_of(binding.parts[i], overlaps)) {

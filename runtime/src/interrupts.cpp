@@ -1,7 +1,6 @@
 #include "tracefuse/runtime/interrupts.h"
 
 #include <atomic>
-#include <utility>
 
 namespace tracefuse::detail {
 namespace {
@@ -18,7 +17,10 @@ void check_interrupt() {
 
 void InterruptWatch::poll() {
   const auto now = std::chrono::steady_clock::now();
-  if (now > next_ && std::exchange(next_, now + interrupt_interval).time_since_epoch().count() != 0) check_interrupt();
+  if (now <= next_) return;
+  const bool is_first_poll = next_ == std::chrono::steady_clock::time_point();
+  next_ = now + interrupt_interval;
+  if (!is_first_poll) check_interrupt();
 }
 
 }  // namespace tracefuse::detail

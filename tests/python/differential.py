@@ -1,7 +1,6 @@
-"""Runs a program eagerly and in every way that tracefuse can, and shrinks one whose results differ."""
+"""Runs a program eagerly and in every way that tracefuse can, and compares the results."""
 
 import os
-import pickle
 import re
 from typing import NamedTuple
 
@@ -106,6 +105,24 @@ def assert_outcome(program, got, expected):
             raise AssertionError(f"{name} is {own.original!r}, not {eagers.original!r}: {error}") from None
 
 
+def resized(program):
+    """The program on fewer rows, wherever eager takes all its steps and agrees with itself."""
+    arrays = {name: each for name, each in program.arguments.items() if getattr(each, "ndim", 0)}
+    rows = max(map(len, arrays.values()), default=0)
+    for kept in sorted({rows - 1, 2, 0} & {*range(rows)}):
+        cut = {name: each[:kept] for name, each in arrays.items() if len(each) == rows}
+        other = program._replace(arguments=program.arguments | cut)
+        if repaired(other).steps == program.steps and first_step_that_depends_on_layout(other) is None:
+            yield other
+
+
+def compare_sizes(program, function):
+    """One jit function must trace again wherever its first trace does not hold."""
+    compiled = tracefuse.jit(function, backend="reference")
+    for each in [*resized(program), program]:
+        assert_outcome(each, outcome_of(compiled, each), outcome_of(function, each))
+
+
 def compare(program, seed, backends):
     """None if all agree."""
     function = program.function()
@@ -123,28 +140,15 @@ def compare(program, seed, backends):
             if "tiny blocks" in way:
                 own = [bits_of(column) for value in got for column in value.columns]
                 assert bits.setdefault("any threads", own) == own, "the bits depend on the threads"
+        if "reference" in backends and seed % 2:
+            way = "jit, at other sizes"
+            compare_sizes(program, function)
     except Exception as error:
         line = re.search(rf"{FILE}:(\d+)", str(error))
         if line and (isinstance(error, tracefuse.UnsupportedError) or ONE_ITEM_AFTER_A_FILTER.search(str(error))):
             return Refusal(int(line[1]) - 2)
         return Mismatch(way, f"{type(error).__name__}: {error}"[:1500])
     return None
-
-
-def in_child(function, *arguments):
-    """What it returns in a forked process, where a crash is a mismatch like any other."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            with open(writing, "wb") as pipe:
-                pickle.dump(function(*arguments), pipe)
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        returned = pipe.read()
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return pickle.loads(returned) if returned else Mismatch("a crash", f"the process ended with {status}")
 
 
 def repaired(program):
@@ -187,64 +191,3 @@ def first_step_that_depends_on_layout(program):
             except Exception:
                 return position
     return None
-
-
-def smaller_programs(program):
-    if len(program.outputs) > 1:
-        yield from (program._replace(outputs=[name]) for name in program.outputs)
-    results = {result_of(step): position for position, step in enumerate(program.steps) if result_of(step)}
-    yield from (program._replace(outputs=[name]) for name in results if name not in program.outputs)
-    yield from (without_step(program, position) for position in reversed(range(len(program.steps))))
-    run = EagerRun(program)
-    for position, step in enumerate(program.steps):
-        if run.take(step) and (name := result_of(step)) and name not in program.outputs:
-            value = run.values[name] if isinstance(run.values[name], ak.Array) else run.values[name].copy()
-            yield without_step(program, position)._replace(arguments=program.arguments | {name: value})
-            others = [re.sub(rf"\b{name}\b", operands_of(step)[0], later) for later in program.steps[position + 1 :]]
-            yield program._replace(steps=program.steps[:position] + others)
-    arrays = {name: each for name, each in program.arguments.items() if getattr(each, "ndim", 0)}
-    for rows in {len(each) for each in arrays.values() if len(each) > 1}:
-        for kept in (slice(rows // 2), slice(rows // 2, None), slice(-1), slice(1, None)):
-            cut = {name: each[kept] for name, each in arrays.items() if len(each) == rows}
-            yield program._replace(arguments=program.arguments | cut)
-
-
-def size_of(program):
-    return (
-        len(program.steps),
-        len(program.outputs),
-        sum(len(each) for each in program.arguments.values() if getattr(each, "ndim", 0)),
-    )
-
-
-def shrunk(program, fails):
-    """A program that still `fails`, and that no single change makes smaller."""
-    while True:
-        for candidate in smaller_programs(program):
-            smaller = without_dead_steps(repaired(candidate))
-            if size_of(smaller) < size_of(program) and fails(smaller):
-                program = smaller
-                break
-        else:
-            return program
-
-
-def without_dead_steps(program):
-    live, steps = set(program.outputs), []
-    for step in reversed(program.steps):
-        if result_of(step) in live or not result_of(step):
-            live.update(operands_of(step))
-            steps.insert(0, step)
-    return program._replace(
-        steps=steps, arguments={name: each for name, each in program.arguments.items() if name in live}
-    )
-
-
-def describe(program, mismatch):
-    def text_of(value):
-        if isinstance(value, ak.Array):
-            return f"{value.type} = {value.to_list()}"
-        return f"{value!r}, strides {value.strides}" if isinstance(value, np.ndarray) else repr(value)
-
-    arguments = "".join(f"{name}: {text_of(value)[:600]}\n" for name, value in program.arguments.items())
-    return f"{program.source()}\n{arguments}{mismatch.way}: {mismatch.problem}"

@@ -5,13 +5,15 @@ import collections
 import functools
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
-from differential import Mismatch, compare, describe, first_step_that_depends_on_layout, in_child, shrunk, verdict
+from differential import Mismatch, compare, first_step_that_depends_on_layout, verdict
 from random_programs import Program, draw_program
+from shrinking import describe, shrunk
 
 BATCH = 100
 MOST_BUSY_SECONDS = 120
@@ -29,6 +31,22 @@ def check(seeds, backends):
         counts["steps left out"] += len(drawn.steps) - len(program.steps)
         failed += [seed] if mismatch else []
     return counts, failed
+
+
+def in_child(function, *arguments):
+    """What it returns in a forked process, where a crash is a mismatch like any other."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            with open(writing, "wb") as pipe:
+                pickle.dump(function(*arguments), pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        returned = pipe.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return pickle.loads(returned) if returned else Mismatch("a crash", f"the process ended with {status}")
 
 
 def guarded(function, *arguments):

@@ -20,7 +20,7 @@ FILE = "<program>"
 NAME = re.compile(r"\b[av]\d+\b")
 
 INEXACT = re.compile(r"\.(exp|log1p|sin|tanh|cbrt|arctan|hypot|(nan)?(var|std))\(|ak\.(nan)?mean")
-SUMS = re.compile(r"sum\(|mean\(|var\(|std\(|trace\(|weights=|add\.(at|reduceat)")
+SUMS = re.compile(r"sum\(|mean\(|var\(|std\(|trace\(|weights=|add\.at")
 PRODUCTS = re.compile(r"@|einsum|convolve")
 
 

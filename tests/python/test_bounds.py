@@ -6,7 +6,7 @@ import signal
 import awkward as ak
 import numpy as np
 import pytest
-from differential import in_child
+from fuzz_programs import in_child
 from oracle import assert_same, expression, guard_pages
 
 import tracefuse

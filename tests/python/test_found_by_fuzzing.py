@@ -17,6 +17,7 @@ CASES = [
     ("ak.local_index(x[ak.local_index(x) % 2 == 0] * x)", ak.Array([0.5, None])),
     ("np.ones_like(x[x > 2] + x[x < 3] + x[x > 2])", np.arange(4)),
     ("np.ones_like(x[x > 2] + x[x < 0])", np.arange(4)),
+    ("np.where(x[9:0] > 0, 1, np.cumsum(x, -1))", np.arange(0)),
 ]
 
 

@@ -279,3 +279,39 @@ def test_sums_have_the_same_bits_on_any_number_of_threads():
     assert len(outputs) == 1
     assert outputs.pop().endswith("False\n")
     assert "TRACEFUSE_NUM_THREADS is 'many'" in run_python(code, TRACEFUSE_NUM_THREADS="many")
+
+
+@pytest.mark.parametrize(
+    ("text", "refused", "taken"),
+    [
+        ("x.max() + y", (0, 2), (3, 2)),
+        ("x[4] + y", (3, 2), (5, 2)),
+        ("x.reshape(-1, 2).sum() + y", (3, 2), (4, 2)),
+        ("x + y", (3, 2), (3, 3)),
+        ("x + y[1:]", (4, 3), (4, 2)),
+        ("np.stack([x, y])", (3, 2), (2, 2)),
+        ("x @ y", (3, 2), (2, 2)),
+        ("ak.from_numpy(x) + ak.from_numpy(y)", (3, 2), (2, 2)),
+        ("x.astype(np.int8) + y.shape[0]", (2, 300), (2, 3)),
+    ],
+)
+def test_a_trace_that_caught_an_error_serves_only_calls_that_raise_it(text, refused, taken):
+    attempt = expression(text, "x, y")
+
+    def function(x, y):
+        try:
+            return attempt(x, y)
+        except (ValueError, IndexError, OverflowError):
+            return -y
+
+    compiled = tracefuse.jit(function, backend="reference")
+    for lengths in refused, taken, refused, taken:
+        x, y = (np.arange(1.0, length + 1) for length in lengths)
+        assert_same(compiled(x, y), function(x, y))
+
+
+def test_ir_text_must_nest_each_output_once():
+    text = str(tracefuse.trace(lambda x: (x + 1, x + 2), "n * int64"))
+    for nested in "array", "array, array, array":
+        with pytest.raises(ValueError, match=f"has 2 outputs, but its `returns` line nests {nested.count('array')}"):
+            tracefuse.parse(text.replace("tuple(array, array)", f"tuple({nested})"))

@@ -1,9 +1,9 @@
 """The quick run of the program fuzzer. docs/testing.md has the command for a long one."""
 
 import pytest
-from differential import shrunk
 from fuzz_programs import check
 from random_programs import draw_program
+from shrinking import shrunk
 
 BATCHES = 8
 PROGRAMS = {"reference": 640, "cpu": 200, "cuda": 24}
@@ -15,6 +15,7 @@ def test_random_programs_give_what_eager_does(backend, batch):
     counts, failed = check(seeds, [backend])
     assert not failed, f"shrink it with: python tests/python/fuzz_programs.py {failed[0]} 1 --backends {backend}"
     assert counts["programs"] >= 0.8 * len(seeds)
+    assert counts["steps left out"] <= 0.5 * counts["steps"]
 
 
 def test_a_failure_shrinks_to_the_step_at_fault():

@@ -86,6 +86,8 @@ std::optional<std::vector<std::size_t>> data_sources(const TypeTracer& x);
 /// Equal for tracers that see each other's writes.
 const void* variable_of(const TypeTracer& x);
 bool is_written(const TypeTracer& x);
+/// Whether it is a view here, of which only the memory layout would tell if NumPy makes a view or a copy.
+bool may_be_copy(const TypeTracer& x);
 /// As `guarded_value`, with no guard: for a graph that runs only on its examples.
 Scalar example_value(const TypeTracer& number);
 

@@ -98,11 +98,12 @@ def array(
     if made.kind is _core.Kind.awkward:
         made = _core.to_numpy(made)
     name = made.dtype if dtype is None else dtype_name(dtype)
-    if is_array and not copy and name == made.dtype and order in ("C", "F") and made.ndim > 0:
+    may_share = is_array and not copy and (dtype is None or np.dtype(dtype) == object.dtype)
+    if may_share and order in ("C", "F") and made.ndim > 0:
         # It is a copy or not, as a reshape is.
         turn = (lambda x: x) if order == "C" else (lambda x: _core.transpose(x, None))
         converted = array_result(turn(dense.contiguous(turn(made))))
-    elif is_array and not copy and name == made.dtype:
+    elif may_share:
         converted = object
     elif copy is False:
         raise ValueError(located("asarray", "cannot avoid a copy here"))

@@ -111,7 +111,7 @@ def astype(
     name = dtype_name(dtype)
     require_cast(x._handle.dtype, name, casting)
     refuse_options("astype", order=None if order == "K" else order)
-    if not copy and name == x._handle.dtype:
+    if not copy and name == x._handle.dtype and np.dtype(dtype).isnative != x._trace.is_swapped(x):
         return x
     return (result if x._is_scalar else array_result)(_core.astype(x._handle, name))
 
@@ -125,7 +125,11 @@ def real(val: object) -> Any:
 @maps(np.imag)
 def imag(val: object) -> Any:
     array = as_array(val)
-    return (result if array._is_scalar else array_result)(dense.imag(array._handle))
+    part = dense.imag(array._handle)
+    if array._is_scalar:
+        return result(part)
+    # That of a real array cannot be written.
+    return array_result(part if iscomplexobj(array) else _core.broadcast_to(part, part.shape))
 
 
 @maps(np.angle)

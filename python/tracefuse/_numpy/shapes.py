@@ -48,7 +48,10 @@ def reshape(a: object, /, shape: Any, order: Any = "C", *, copy: bool | None = N
 
 @maps(np.ravel)
 def ravel(a: object, order: Any = "C") -> Any:
-    return reshape(a, size(a), order)
+    if order == "F":
+        return ravel(transpose(a))
+    # Unlike a reshape, it copies even one axis unless that is contiguous.
+    return reshape(array_result(dense.contiguous(handle(a))), size(a), order)
 
 
 @maps(np.transpose)

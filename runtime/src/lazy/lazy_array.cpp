@@ -14,8 +14,6 @@
 namespace tracefuse {
 namespace {
 
-constexpr std::int64_t default_chunk_bytes = std::int64_t{16} << 20U;
-
 // The axes that keys reach. Those inside a row of Awkward's kind belong to its items.
 std::vector<std::int64_t> indexed_shape(const Type& type) {
   std::vector<std::int64_t> shape;
@@ -69,7 +67,6 @@ LazyArray::LazyArray(Source source)
     : source_(source ? std::move(source) : throw ValueError("a lazy array needs a source")),
       selection_(detail::Selection::whole(indexed_shape(source_->type()))),
       device_(source_->type().device()) {
-  chunk_bytes_ = default_chunk_bytes;
   settle_type();
 }
 

@@ -65,7 +65,7 @@ class LazyArray {
   Source source_;
   detail::Selection selection_;
   Device device_;
-  std::int64_t chunk_bytes_;
+  std::int64_t chunk_bytes_ = std::int64_t{16} << 20U;
   std::vector<Graph> wrappers_;
   Array (*evaluate_)(const LazyArray&) = nullptr;
   std::shared_ptr<Cache> cache_;
