@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 from oracle import assert_same, eagerly, guard_pages, tuned
 from random_awkward import plain
-from random_programs import FILE, INEXACT, EagerRun, operands_of, result_of
+from random_programs import FILE, INEXACT, EagerRun, could_be_drawn, operands_of, result_of
 
 import tracefuse
 
@@ -112,7 +112,7 @@ def resized(program):
     for kept in sorted({rows - 1, 2, 0} & {*range(rows)}):
         cut = {name: each[:kept] for name, each in arrays.items() if len(each) == rows}
         other = program._replace(arguments=program.arguments | cut)
-        if repaired(other).steps == program.steps and first_step_that_depends_on_layout(other) is None:
+        if could_be_drawn(other) and first_step_that_depends_on_layout(other) is None:
             yield other
 
 

@@ -155,6 +155,19 @@ class EagerRun:
         return True
 
 
+def could_be_drawn(program):
+    """Whether eager takes each step, and is not known to get it wrong, on the arguments that it has now."""
+    run = EagerRun(program)
+    for step in program.steps:
+        for name in operands_of(step):
+            as_drawn = NAME.sub("y", re.sub(rf"\b{name}\b", "x", step))
+            if isinstance(run.values[name], ak.Array) and is_avoided(as_drawn, run.values[name]):
+                return False
+        if not run.take(step):
+            return False
+    return True
+
+
 class ProgramDraw(Draw):
     def __init__(self, seed):
         super().__init__(seed)
