@@ -101,6 +101,7 @@ np.transpose(m, (0, 0)) => ValueError: the axes must name each of the 2 dimensio
 v.reshape(-1, -1) => ValueError: only one size may be left open
 np.matrix_transpose(v) => ValueError: needs two dimensions at least
 np.squeeze(m, 0) => ValueError: whose size is not 1 cannot be removed
+np.squeeze(v[v > 0]) => UnsupportedError: squeeze: this needs a value that depends on array data
 np.quantile(z, 0.5) => TypeError: needs real numbers
 np.average(m, weights=v) => TypeError: needs an axis where the weights have another shape
 np.average(t, (0, 1), v) => ValueError: the weights do not have the shape of the axes

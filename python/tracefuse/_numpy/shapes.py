@@ -13,7 +13,7 @@ from tracefuse import _core
 from tracefuse._errors import located, unsupported
 from tracefuse._numpy.mapping import array_result, as_array, dense, handle, lengths, maps, sequence
 from tracefuse._numpy.mapping import axes as _axes
-from tracefuse._tracer import to_size
+from tracefuse._tracer import TypeTracer, to_size
 
 
 @maps(np.shape)
@@ -95,7 +95,8 @@ def expand_dims(a: object, axis: Any) -> Any:
 def squeeze(a: object, axis: Any = None) -> Any:
     sizes = shape(a)
     chosen = range(len(sizes)) if axis is None else normalize_axis_tuple(_axes(axis) or [], len(sizes))
-    dropped = [each for each in chosen if sizes[each] == 1]
+    is_one = {each: sizes[each] == 1 for each in chosen}
+    dropped = [each for each, one in is_one.items() if (one._value("squeeze") if isinstance(one, TypeTracer) else one)]
     if axis is not None and len(dropped) != len(chosen):
         raise ValueError(located("squeeze", f"an axis of {handle(a).type} whose size is not 1 cannot be removed"))
     return reshape(a, [length for each, length in enumerate(sizes) if each not in dropped])
