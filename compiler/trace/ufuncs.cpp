@@ -125,7 +125,10 @@ Expr nextafter(Expr from, Expr toward) {
 
 Expr expit(Expr x, Expr /*same*/) { return x.like(1) / ((-x).apply(Op::exp) + 1); }
 
-Expr gammaln(Expr x, Expr /*same*/) { return is_inf(x, x).select(x, x.apply(Op::lgamma)); }
+// glibc's float32 function is off by up to 7 ULP for negative numbers.
+Expr gammaln(Expr x, Expr /*same*/) {
+  return is_inf(x, x).select(x, x.to(DType::float64).apply(Op::lgamma).to(x.dtype()));
+}
 
 Expr heaviside(Expr x, Expr at_zero) { return (x != x).select(x, (x == 0).select(at_zero, (x > 0).to(x.dtype()))); }
 

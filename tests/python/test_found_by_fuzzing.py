@@ -4,6 +4,7 @@ import awkward as ak
 import numpy as np
 import pytest
 from oracle import assert_same, expression, guard_pages
+from scipy import special
 
 import tracefuse
 
@@ -54,3 +55,7 @@ def test_nothing_is_read_to_scatter_into_an_array_that_is_always_empty(same):
 
     with guard_pages("before"):
         same(scatter, np.ones((1, 4)))
+
+
+def test_gammaln_of_float32_near_a_zero_and_at_its_overflow(same):
+    same(special.gammaln, np.float32([-3.9229441, 4.0850034e36]), ulps=1)
