@@ -292,6 +292,8 @@ Size Builder::bisect(const Size& low, const Size& high, const Size& key,
 
 void Builder::stage(std::string comment, const std::function<void()>& body) {
   nest({.code = Code::scope, .comment = std::move(comment)}, 1, -1, [&](const Size&) { body(); });
+  // The stage may have filled a slot of scratch anew, so a load between stages is not an earlier one again.
+  std::erase_if(scopes_[0].known, [](const auto& entry) { return std::get<Code>(entry.first) == Code::load; });
 }
 
 Estimate Builder::try_stage(const std::function<void()>& body) {

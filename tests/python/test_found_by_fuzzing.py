@@ -59,3 +59,12 @@ def test_nothing_is_read_to_scatter_into_an_array_that_is_always_empty(same):
 
 def test_gammaln_of_float32_near_a_zero_and_at_its_overflow(same):
     same(special.gammaln, np.float32([-3.9229441, 4.0850034e36]), ulps=1)
+
+
+def test_lists_that_take_over_a_slot_of_scratch_have_bounds_of_their_own(same):
+    def function(a, b):
+        runs = ak.run_lengths(b)
+        pairs = ak.argcartesian([a, runs])
+        return runs, pairs, ak.nanvar(ak.pad_none(ak.count_nonzero(runs, axis=-1), 3, 0, clip=True), axis=None)
+
+    same(function, ak.Array([[1.0, -1.0], [-3.0, 2.0, -3.0, 0.0]]), ak.Array([[-2, 2], [1]]))
