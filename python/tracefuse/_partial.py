@@ -84,7 +84,7 @@ class PartialRecording(Recording):
         self.behaviors = Behaviors(self._behaviors_seen)
         # Those that are in the current graph.
         self._tracers: list[weakref.ref[TypeTracer]] = []
-        self._maybe_copies: list[weakref.ref[TypeTracer]] = []
+        self._maybe_copies: weakref.WeakValueDictionary[int, TypeTracer] = weakref.WeakValueDictionary()
         # For each input that is a NumPy array, by its variable.
         self._arrays: dict[int, tuple[Any, _core.Tracer]] = {}
         self._awkward_inputs: list[TypeTracer] = []
@@ -93,11 +93,11 @@ class PartialRecording(Recording):
         if tracer._node is not None:
             self._tracers.append(weakref.ref(tracer))
             if tracer._node.may_be_copy:
-                self._maybe_copies.append(weakref.ref(tracer))
+                self._maybe_copies[id(tracer)] = tracer
 
     def _unsure_views(self) -> list[TypeTracer]:
         """Reshapes that NumPy may have copied. They cannot be taken again from a base that has been written since."""
-        return [tracer for each in self._maybe_copies if (tracer := each()) is not None and tracer._view is not None]
+        return [tracer for tracer in self._maybe_copies.values() if tracer._view is not None]
 
     def run(self, step: Step) -> Any:
         # A step inside another holds handles, which would not outlive a break.
@@ -158,7 +158,8 @@ class PartialRecording(Recording):
         examples, self.examples = self.examples, []
         self.core = _core.Trace([], user_source)
         unsure = self._unsure_views()
-        self._tracers, self._maybe_copies, self._awkward_inputs, self._arrays, self._swapped = [], [], [], {}, {}
+        self._maybe_copies.clear()
+        self._tracers, self._awkward_inputs, self._arrays, self._swapped = [], [], {}, {}
         record = self.breaks.setdefault(reason, Break())
         record.count += 1
         results: Iterator[Any] = iter(())

@@ -311,18 +311,23 @@ def compile(graph: Graph, backend: str | None = None, fast_math: bool = False, a
     return Program(graph, backend, fast_math, allow_transfers, lazily=False)
 
 
-def parse(text: str) -> Graph:
-    """Reads IR text. Raises ValueError with the line and column of a mistake."""
+def _parsed(text: str) -> _core.Graph:
+    """The compiler only carries the nesting, so it is checked here."""
     handle = _core.parse(text)
     named, count = sum(tag == "array" for tag, _, _ in _nesting.walk(handle.returns)), len(handle.output_types)
     if handle.returns[0] and named != count:
         raise ValueError(f"the IR text has {count} outputs, but its `returns` line nests {named}")
-    return Graph(handle)
+    return handle
+
+
+def parse(text: str) -> Graph:
+    """Reads IR text. Raises ValueError with the line and column of a mistake."""
+    return Graph(_parsed(text))
 
 
 def _parse_beside(text: str, ops: dict[str, Any]) -> Graph:
     """Pickles name this. Reading one imports the graph's custom `ops`, whose names may have other numbers here."""
-    return Graph(_core.parse(text).with_callees({name: op._op for name, op in ops.items()}))
+    return Graph(_parsed(text).with_callees({name: op._op for name, op in ops.items()}))
 
 
 def stats() -> dict[str, int]:

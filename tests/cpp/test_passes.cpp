@@ -81,6 +81,11 @@ TEST_CASE("a pipeline ends where a block needs other blocks") {
   CHECK(pipelines([](T x) { return x[x >= 0] + (2 * x)[x >= 0]; }, "n * float32") == 1);
 }
 
+TEST_CASE("blocks are not cut along a short slice") {
+  const auto outer = [](T x) { return sum(x[{Slice{0, 2}, new_axis}] * x, 1); };
+  CHECK_THAT(compile(trace(outer, "n * float32")).explain(), says("pipeline 0: blocks of n\n"));
+}
+
 TEST_CASE("costly math is not repeated") {
   CHECK(occurrences(dump("loops", stable_softmax, "n * m * float32"), "= exp ") == 1);
   const Program outer =

@@ -107,11 +107,9 @@ def assert_outcome(program, got, expected):
 
 def resized(program):
     """The program on fewer rows, wherever eager takes all its steps and agrees with itself."""
-    arrays = {name: each for name, each in program.arguments.items() if getattr(each, "ndim", 0)}
-    rows = max(map(len, arrays.values()), default=0)
+    rows = max(program.lengths().values(), default=0)
     for kept in sorted({rows - 1, 2, 0} & {*range(rows)}):
-        cut = {name: each[:kept] for name, each in arrays.items() if len(each) == rows}
-        other = program._replace(arguments=program.arguments | cut)
+        other = program.cut(rows, slice(kept))
         if could_be_drawn(other) and first_step_that_depends_on_layout(other) is None:
             yield other
 

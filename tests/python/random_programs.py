@@ -43,6 +43,15 @@ class Program(NamedTuple):
     def fresh_arguments(self):
         return random_numpy.same_memory_forms(list(self.arguments.values()))
 
+    def lengths(self):
+        """Of each argument that has rows."""
+        return {name: len(each) for name, each in self.arguments.items() if getattr(each, "ndim", 0)}
+
+    def cut(self, rows, kept):
+        """With the slice `kept` of each argument that has that many `rows`."""
+        cut = {name: self.arguments[name][kept] for name, length in self.lengths().items() if length == rows}
+        return self._replace(arguments=self.arguments | cut)
+
 
 def result_of(step):
     return (match := re.match(r"(v\d+) = ", step)) and match[1]

@@ -21,19 +21,13 @@ def smaller_programs(program):
             yield without_step(program, position)._replace(arguments=program.arguments | {name: value})
             others = [re.sub(rf"\b{name}\b", operands_of(step)[0], later) for later in program.steps[position + 1 :]]
             yield program._replace(steps=program.steps[:position] + others)
-    arrays = {name: each for name, each in program.arguments.items() if getattr(each, "ndim", 0)}
-    for rows in {len(each) for each in arrays.values() if len(each) > 1}:
+    for rows in {*program.lengths().values()} - {0, 1}:
         for kept in (slice(rows // 2), slice(rows // 2, None), slice(-1), slice(1, None)):
-            cut = {name: each[kept] for name, each in arrays.items() if len(each) == rows}
-            yield program._replace(arguments=program.arguments | cut)
+            yield program.cut(rows, kept)
 
 
 def size_of(program):
-    return (
-        len(program.steps),
-        len(program.outputs),
-        sum(len(each) for each in program.arguments.values() if getattr(each, "ndim", 0)),
-    )
+    return len(program.steps), len(program.outputs), sum(program.lengths().values())
 
 
 def shrunk(program, fails):

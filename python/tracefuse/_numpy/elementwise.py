@@ -111,7 +111,7 @@ def astype(
     name = dtype_name(dtype)
     require_cast(x._handle.dtype, name, casting)
     refuse_options("astype", order=None if order == "K" else order)
-    if not copy and name == x._handle.dtype and np.dtype(dtype).isnative != x._trace.is_swapped(x):
+    if not copy and not x._is_awkward and np.dtype(dtype) == x.dtype:
         return x
     return (result if x._is_scalar else array_result)(_core.astype(x._handle, name))
 
