@@ -46,9 +46,14 @@ class Subscript {
       return map_contents(recorder_, items, [&](const Columns& content) { return apply(content, place, keys); });
     if (is<Ellipsis>(keys[0])) return inside(items, place, keys);
     if (const auto* range = std::get_if<Slice>(keys.data())) return inside(sliced(items, *range), place, rest);
+    if (const auto count = place.in_step ? std::nullopt : length_of_array_ahead(items, keys)) {
+      const auto [rows, within] = repeated_for_array(place, *count);
+      return regular_lists(recorder_, apply(take(recorder_, items, rows), within, keys), {place.length, *count})
+          .columns;
+    }
     if (const auto* position = std::get_if<Size>(keys.data()))
       return apply(item_at(items, *position, place), place, rest);
-    return by_array(items, to_awkward(recorder_, read_key(call_, std::get<TypeTracer>(keys[0]))), place, rest);
+    return by_array(items, array_of(keys[0]), place, rest);
   }
 
  private:
@@ -62,6 +67,34 @@ class Subscript {
       if (*each) *each = recorder_.add(Op::gather, {**each, rows});
     }
     return place;
+  }
+
+  [[nodiscard]] Value array_of(const Key::Item& key) const {
+    return to_awkward(recorder_, read_key(call_, std::get<TypeTracer>(key)));
+  }
+
+  [[nodiscard]] bool is_ragged(const Value& key) const { return key.columns.depth() > 0 && !to_dense(recorder_, key); }
+
+  /// Integers are broadcast with an array that follows them. It shows only if options or records lie between, which
+  /// end up inside the array's axis.
+  [[nodiscard]] std::optional<Size> length_of_array_ahead(const Columns& list, Keys keys) const {
+    const Columns* items = &list;
+    for (const Key::Item& key : keys) {
+      if (!is<Size>(key) && !is<TypeTracer>(key)) break;
+      if (const auto array = is<Size>(key) ? Value{} : array_of(key); array.length)
+        return items->is(Form::list) || is_ragged(array) ? std::nullopt : array.length;
+      if (items->is(Form::list)) items = &items->content();
+    }
+    return std::nullopt;
+  }
+
+  /// Each item `count` times, once for each position in an array.
+  [[nodiscard]] std::pair<NodeId, Place> repeated_for_array(const Place& place, const Size& count) const {
+    const Expr table{&recorder_, recorder_.view(Op::broadcast, recorder_.positions(count), {place.length, count})};
+    const NodeId rows = rows_of(recorder_, recorder_.regular(place.length, count));
+    Place within = picked(place, rows);
+    within.in_step = place.length == 1 ? recorder_.positions(count) : table.reshape({within.length}).id;
+    return {rows, within};
   }
 
   Columns inside(const Columns& list, const Place& place, Keys keys) {
@@ -140,8 +173,7 @@ class Subscript {
           items_at(list, recorder_.positions(place.length), as_items(recorder_, key.columns, place.length), place),
           place, rest);
     const bool is_mask = dtype_of(recorder_, key) == DType::bool_;
-    const bool is_ragged = key.columns.depth() > 0 && !to_dense(recorder_, key);
-    if (!is_mask && !is_ragged) return by_flat_positions(list, key, place, rest);
+    if (!is_mask && !is_ragged(key)) return by_flat_positions(list, key, place, rest);
     if (place.in_step || std::ranges::any_of(rest, is<TypeTracer>))
       recorder_.fail(ErrorKind::unsupported,
                      "a mask or a ragged index beside another array in one subscript is not compiled");
@@ -157,9 +189,9 @@ class Subscript {
                         *size,
                         1,
                         picked(place, rows_of(recorder_, list.node)).reached};
-      return is_ragged ? Columns::list(list.node, by_lists(level, rest)) : by_flat_mask(level, rest);
+      return is_ragged(key) ? Columns::list(list.node, by_lists(level, rest)) : by_flat_mask(level, rest);
     }
-    if (is_ragged) {
+    if (is_ragged(key)) {
       const NodeId each = recorder_.view(Op::broadcast, recorder_.positions(1), {place.length});
       return by_lists({{list, take(recorder_, as_one_list(recorder_, key), each)}, place.length, 1, place.reached},
                       rest);
@@ -198,12 +230,8 @@ class Subscript {
       return apply(items_at(list, recorder_.positions(place.length), take(recorder_, own, *place.in_step), place),
                    place, rest);
     }
-    const Expr table =
-        Expr{&recorder_, recorder_.view(Op::broadcast, recorder_.positions(count), {place.length, count})};
-    const NodeId rows = rows_of(recorder_, recorder_.regular(place.length, count));
-    Place within = picked(place, rows);
-    within.in_step = place.length == 1 ? recorder_.positions(count) : table.reshape({within.length}).id;
-    Columns positions = take(recorder_, flat.columns, *within.in_step);
+    auto [rows, within] = repeated_for_array(place, count);
+    Columns positions = take(recorder_, flat.columns, within.in_step.value());
     if (mask_length) {
       Expr fits = counts(recorder_, list.node).at(rows) == repeated(recorder_, *mask_length, within.length);
       if (within.reached) fits = fits | ~Expr{&recorder_, *within.reached};

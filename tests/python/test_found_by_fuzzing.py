@@ -19,6 +19,8 @@ CASES = [
     ("np.ones_like(x[x > 2] + x[x < 3] + x[x > 2])", np.arange(4)),
     ("np.ones_like(x[x > 2] + x[x < 0])", np.arange(4)),
     ("np.where(x[9:0] > 0, 1, np.cumsum(x, -1))", np.arange(0)),
+    ("x[:, 0, [0, -1]]", ak.Array([[None, [1]], [[2, 3, 4]]])),
+    ("x[:, ak.min(ak.num(x)) - 1, [1, 0]]", ak.Array([[{"a": [1, 2]}, {"a": []}], [{"a": [3, 4]}]])),
 ]
 
 

@@ -17,6 +17,18 @@ import tracefuse
 BATCHES = 8
 CHAINS = {"reference": 1600, "cpu": 240, "cuda": 64}
 
+# Patterns of a step, of the types of x and y, and of eager's error or type. docs/numerics.md lists these differences.
+EAGERS_OWN = [
+    (r"\by\b|ak.num", r"\* (option\[)?\d+ \*", r"cannot broadcast \w+ of length"),
+    (r"\by\b", r"^0 \*.*; [1-9]", r"^0 \*"),
+    (r"\[0, None\]", "", "FIXME|low-level layouts|cannot mix"),
+    (r"\.\.\., .*\[0, None\]", "", "too many indices"),
+    (r"\d:[-\d:]*, \[0, None\]", "", "index out of range"),
+    (r"ptp\(x, axis=None, keepdims=True", "", r"^0 \*"),
+    (r"(mean|var|std)\(", r"^0 \*", "cannot slice"),
+    (r"unflatten\(.*, 2\)", "", "too large counts"),
+]
+
 
 def chain(steps, between=lambda x: x):
     functions = [expression(step, "x", "y") for step in steps]
@@ -39,6 +51,11 @@ def outcome(function, args):
         return error
 
 
+def is_eagers_own(step, x, y, result):
+    texts = step, f"{x.type}; {y.type}", str(getattr(result, "type", result))
+    return any(all(map(re.search, patterns, texts)) for patterns in EAGERS_OWN)
+
+
 def draw_case(seed):
     """All steps but the last work eagerly. Now and then the last one does not."""
     draw = Draw(seed)
@@ -51,7 +68,7 @@ def draw_case(seed):
             continue
         result = outcome(expression(step, "x", "y"), (x, args[1]))
         goes_on = isinstance(result, ak.Array) and result.nbytes < 20_000
-        if is_odd(result):
+        if is_odd(result) or is_eagers_own(step, x, args[1], result):
             continue
         if goes_on or draw.chance(0.15):
             x, steps = result, [*steps, step]
@@ -78,7 +95,9 @@ def check(steps, args, backend):
         return "refused"
     if agree(got, expected):
         return "raised" if isinstance(got, Exception) else "equal"
-    if isinstance(got, ValueError) and re.search(r"equally long, but have (1 and \d+|\d+ and 1) ", str(got)):
+    # The message counts the items of all the lists that to_regular has measured.
+    counts = r"\d+ and \d+" if any("to_regular" in step for step in steps[:-1]) else r"1 and \d+|\d+ and 1"
+    if isinstance(got, ValueError) and re.search(rf"equally long, but have ({counts}) ", str(got)):
         return "a size of 1 that only the data tell"
     starts = [steps[: end + 1] for end in range(len(steps))]
     if not all(agree(outcome(chain(each), args), outcome(chain(each, plain), args)) for each in starts):
