@@ -141,6 +141,7 @@ tracefuse_add_layer(tracefuse_compiler
   trace/reducers.cpp
   trace/searching.cpp
   trace/shapes.cpp
+  trace/sharing.cpp
   trace/statistics.cpp
   trace/structure.cpp
   trace/trace.cpp

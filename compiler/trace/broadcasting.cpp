@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lists.h"
+#include "opaque.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -227,6 +228,7 @@ std::pair<NodeId, Level> enter_lists(Recorder& recorder, const Level& level, boo
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Columns& operand = operands[i];
     if (!is_list[i]) {
+      refuse_hidden(recorder, operand, Hidden::none);
       inside.operands.push_back(take(recorder, operand, parents));
     } else if (operand.node == axis || !var_axis) {
       inside.operands.push_back(

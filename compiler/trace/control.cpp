@@ -123,6 +123,14 @@ State results_of(const Call& call, Op op, Expr condition, const Values& first, c
 }
 
 }  // namespace
+
+TypeTracer checked_number(const TypeTracer& number, const TypeTracer& holds, const std::string& problem) {
+  const Call call("arithmetic", {number, holds});
+  const NodeId checked =
+      call.recorder().require(call.read_dense(holds), {ErrorKind::value, problem}, call.read_dense(number));
+  return call.result({Kind::python, Columns::leaf(checked)});
+}
+
 }  // namespace detail
 
 using namespace detail;

@@ -8,6 +8,7 @@
 
 #include "broadcasting.h"
 #include "complex_parts.h"
+#include "dense.h"
 #include "merging.h"
 #include "promotion.h"
 #include "tracefuse/structure.h"
@@ -333,6 +334,8 @@ TypeTracer isclose(const Operand& a, const Operand& b, const Operand& rtol, cons
 TypeTracer clip(const Operand& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
   const Call call("clip", {x, low.value_or(0), high.value_or(0)});
   TypeTracer clipped = call.result(call.read(x));
+  // A weak lower bound is rounded to the dtype of all three.
+  if (low && high && is_float(clipped.dtype())) clipped = astype(clipped, result_dtype(call, {x, *high}));
   const auto is_beyond = [&](const Operand& bound, auto extreme, auto passes) {
     const auto* number = std::get_if<Scalar>(&Access::value(bound));
     return number != nullptr && is_integer(number->dtype()) && is_integer(clipped.dtype()) &&

@@ -94,8 +94,10 @@ Binning bin_equally(const Call& call, Expr values, const EqualBins& bins, bool e
           "the number of bins must be positive, and below 2^31");
   require((low <= high) & (step < std::numeric_limits<double>::infinity()),
           "the range must be finite, with its low end first");
-  const double epsilon = stored == DType::float32 || spaced == DType::float32 ? 0x1p-23 : 0x1p-52;
-  require(step > low.apply(Op::absolute).apply(Op::maximum, high.apply(Op::absolute)) * (4 * epsilon),
+  const bool is_narrow = stored == DType::float32 || spaced == DType::float32;
+  const auto [epsilon, least_normal] = is_narrow ? std::pair(0x1p-23, 0x1p-126) : std::pair(0x1p-52, 0x1p-1022);
+  const Expr largest = low.apply(Op::absolute).apply(Op::maximum, high.apply(Op::absolute));
+  require((step > largest * (4 * epsilon)) & (step >= least_normal),
           "there are too many bins for the precision of the range");
 
   const auto edge = [&](Expr number) {

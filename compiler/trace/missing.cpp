@@ -120,7 +120,7 @@ TypeTracer nan_to_none(const Operand& x) {
   value.columns = map_leaves(recorder, value.columns, [&](const Columns& leaf) {
     refuse_hidden(recorder, leaf, Hidden::floats);
     const Expr numbers{&recorder, leaf.node};
-    return is_inexact(numbers.dtype()) ? Columns::option(recorder, numbers.apply(Op::equal, numbers).id, leaf) : leaf;
+    return is_float(numbers.dtype()) ? Columns::option(recorder, numbers.apply(Op::equal, numbers).id, leaf) : leaf;
   });
   return call.result(std::move(value));
 }

@@ -81,6 +81,15 @@ class Recorder {
   int regions = 0;
   /// Whether a write has gone through a reshape that is a view only of contiguous arguments.
   bool relies_on_row_major = false;
+  /// Arguments are all number 0.
+  int variables = 1;
+  /// A write to memory that the variables in this range may share.
+  struct Overwrite {
+    int first_variable = 0;
+    int end_variable = 0;
+    std::shared_ptr<const Origin> origin;
+  };
+  std::multimap<NodeId, Overwrite> overwritten;
 
  private:
   std::optional<NodeId> compose_float16(Node node);

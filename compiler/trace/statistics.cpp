@@ -137,7 +137,10 @@ TypeTracer cov(const Operand& x, double ddof, const std::optional<TypeTracer>& f
   const TypeTracer freedom = weights ? total - ddof * sum(shares * factor(weights)) / total : total - ddof;
   const TypeTracer products = matmul(centred, transpose(conjugate(is_weighted ? centred * shares : centred)));
   const TypeTracer result = products * (1 / maximum(freedom, 0));
-  return call.result(call.recorder().is_one(rows.shape()[0]) ? reshape(result, {}) : result);
+  // The result's rank depends on this, so either outcome is guarded.
+  const TypeTracer is_single = size_scalar(call, rows.shape()[0]) == 1;
+  return call.result(has_example_value(is_single) && guarded_value(is_single).as<bool>() ? reshape(result, {})
+                                                                                         : result);
 }
 
 TypeTracer corrcoef(const Operand& x) {

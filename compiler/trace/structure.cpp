@@ -6,6 +6,7 @@
 
 #include "indexing.h"
 #include "merging.h"
+#include "sharing.h"
 
 namespace tracefuse {
 namespace detail {
@@ -157,7 +158,9 @@ TypeTracer to_numpy(const Operand& x) {
                   fmt::format("is compiled for numbers, not {}; pick a field", type_of(recorder, value).str()));
   value = value_of(to_regular(x, std::nullopt));
   value.columns = required(recorder, value.columns, std::nullopt);
-  return call.result(Value::dense(to_dense(recorder, value).value()));
+  TypeTracer dense = call.result(Value::dense(to_dense(recorder, value).value()));
+  note_borrowed(*Access::view(dense).base);
+  return dense;
 }
 
 TypeTracer to_regular(const Operand& x, std::optional<int> axis) {

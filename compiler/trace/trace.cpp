@@ -7,6 +7,7 @@
 #include "../passes/dead_code.h"
 #include "../passes/rewriter.h"
 #include "ports.h"
+#include "sharing.h"
 #include "tracefuse/runtime/lazy_array.h"
 #include "tracefuse/runtime/rows.h"
 #include "tracefuse/runtime/stats.h"
@@ -43,6 +44,7 @@ NodeId table(Recorder& recorder, const Buffer& packed, const Shape& shape) {
 
 Port port_of(const TypeTracer& tracer, std::string name) {
   const Recorder& recorder = *Access::view(tracer).base->recorder;
+  refuse_if_overwritten(*Access::view(tracer).base);
   const Value value = value_of(tracer);
   Port port{std::move(name), type_of(recorder, value), {}};
   collect_parts(recorder, value.columns, port.parts);
@@ -182,6 +184,7 @@ Graph Trace::finish(std::span<const TypeTracer> outputs, detail::Nesting argumen
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     detail::Port& input = recorder_->module.inputs[i];
     input.is_row_major = input.is_row_major && recorder_->relies_on_row_major;
+    detail::refuse_if_overwritten(*detail::Access::view(inputs_[i]).base);
     if (!detail::is_written(inputs_[i])) continue;
     const detail::NodeId last = recorder_->add(detail::Op::copy, {detail::value_of(inputs_[i]).columns.node});
     ports.push_back({input.name, input.type, {last}, i});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "complex_parts.h"
+#include "sharing.h"
 #include "tracefuse/ir/limits.h"
 
 namespace tracefuse::detail {
@@ -173,6 +174,8 @@ Call::Call(std::string_view function, const std::vector<Operand>& operands) {
     const View& view = Access::view(*tracer);
     const auto reorders = [](const Node& step) { return step.op == Op::transpose || step.op == Op::restride; };
     const Value& value = view.base->current;
+    refuse_if_overwritten(*view.base);
+    if (value.kind == Kind::numpy) numpy_operands_.push_back(view.base);
     const bool has_one_axis = value.kind != Kind::awkward && recorder->module.type(value.columns.node).shape.size() < 2;
     is_row_major_ =
         is_row_major_ && (view.base->is_row_major || has_one_axis) && std::ranges::none_of(view.steps, reorders);
@@ -234,8 +237,12 @@ TypeTracer Call::result(Value value) const {
   std::size_t parts = 0;
   check_extent(*recorder_, value.columns, 1, parts);
   const bool has_one_axis = value.kind != Kind::awkward && recorder_->shape(value.columns.node).size() < 2;
-  const Variable variable{recorder_, std::move(value), is_row_major_ || has_one_axis, recorder_->region.number};
-  return Access::tracer({std::make_shared<Variable>(variable), {}});
+  if (value.kind == Kind::awkward) {
+    for (const auto& operand : numpy_operands_) note_lent(*operand, value);
+  }
+  Variable variable{recorder_, std::move(value), is_row_major_ || has_one_axis, recorder_->region.number};
+  variable.number = recorder_->variables++;
+  return Access::tracer({std::make_shared<Variable>(std::move(variable)), {}});
 }
 
 TypeTracer Call::result(const TypeTracer& composed) const {

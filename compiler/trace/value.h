@@ -75,6 +75,11 @@ struct Variable {
   /// The loop body or arm that made it, and alone may write it.
   int region = 0;
   int writes = 0;
+  /// In the order of making.
+  int number = 0;
+  /// The nodes whose memory a NumPy array may share with Awkward arrays, and the first variable that can be one.
+  std::set<NodeId> shared{};
+  int shared_since = 0;
 };
 
 /// What a tracer is: a variable, and the nodes, less their operand, that map its positions.
@@ -131,6 +136,7 @@ class Call {
 
  private:
   std::shared_ptr<Recorder> recorder_;
+  std::vector<std::shared_ptr<Variable>> numpy_operands_;
   bool is_outermost_ = false;
   bool is_row_major_ = true;
 };

@@ -8,6 +8,7 @@
 #include "dense.h"
 #include "indexing.h"
 #include "promotion.h"
+#include "sharing.h"
 #include "tracefuse/elementwise.h"
 #include "tracefuse/structure.h"
 
@@ -231,6 +232,7 @@ void assign(const TypeTracer& target, const std::vector<Key>& keys, const Operan
   if (written == view.base->current.columns.node) return;
   view.base->current = Value::dense(written);
   ++view.base->writes;
+  note_write(*view.base);
 }
 
 }  // namespace tracefuse

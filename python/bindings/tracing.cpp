@@ -124,6 +124,7 @@ void bind_numeric(nb::module_& module) {
   module.def("cond", cond);
   module.def("while_loop", while_loop);
   module.def("fori_loop", fori_loop);
+  module.def("checked_number", detail::checked_number);
   module.def("nan_to_num", nan_to_num);
   module.def("isclose", isclose);
   module.def("cumsum", cumsum);

@@ -18,6 +18,7 @@ from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER
 from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
+from tracefuse._handles import Handles
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.arrow import from_arrow
 from tracefuse._lazy.dask_arrays import as_lazy
@@ -149,7 +150,7 @@ class PartitionedError(Exception):
     """An argument is for Dask to run on."""
 
 
-def to_core(value: Any, signature: Any, name: str, needed: Set[str] | None, handles: layouts.Handles) -> object:
+def to_core(value: Any, signature: Any, name: str, needed: Set[str] | None, handles: Handles) -> object:
     """The form that the C++ module views, with only the `needed` columns of an Awkward array; None means all."""
     if type(value) is DeviceArray:
         DeviceArray._follow_producer(value)
@@ -172,7 +173,7 @@ def behaviors_of(arguments: Iterable[Any]) -> list[Any]:
     return list({id(each): each for each in found if each is not None}.values())
 
 
-def from_core(output: Any, behavior: Callable[[], Any], handles: layouts.Handles) -> Any:
+def from_core(output: Any, behavior: Callable[[], Any], handles: Handles) -> Any:
     if type(output) is np.ndarray:
         return output[()] if output.ndim == 0 else output
     if type(output) is tuple:

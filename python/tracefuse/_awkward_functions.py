@@ -118,7 +118,8 @@ def from_regular(array: object, axis: Any = 1) -> TypeTracer:
 
 @_compiled
 def to_numpy(array: TypeTracer, *, allow_missing: bool = True) -> TypeTracer:
-    return array._wrap(_core.to_numpy(array._handle))
+    # NumPy's own array goes by way of a layout too, and so may come back as a view.
+    return array._wrap(_core.to_numpy(_core.as_awkward(array._handle) if array._handle.ndim else array._handle))
 
 
 @_compiled

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 import re
-import threading
 from collections.abc import Iterator, Set
 from typing import Any
 
@@ -14,10 +13,9 @@ from numpy.typing import NDArray
 
 from tracefuse import _core
 from tracefuse._dtypes import DTYPE_NAMES
+from tracefuse._handles import Handles
 
 parse_type = functools.lru_cache(maxsize=256)(_core.Type)
-# Several threads may read a lazy array for one call.
-_NUMBERING = threading.Lock()
 
 
 @functools.lru_cache(maxsize=4096)
@@ -58,33 +56,6 @@ def has_opaque(item: _core.Type) -> bool:
 
 class IndirectError(Exception):
     """A column that is needed lies beneath an index, or starts and stops."""
-
-
-class Handles:
-    """Numbers the opaque items of one call, which programs move in their place."""
-
-    def __init__(self) -> None:
-        self._sources: dict[str, list[Any]] = {}
-
-    def of(self, layout: Any, description: str | None = None) -> NDArray[Any]:
-        with _NUMBERING:
-            sources = self._sources.setdefault(description or str(layout.form.type), [])
-            first = sum(each.length for each in sources)
-            sources.append(layout)
-        return np.arange(first, first + layout.length)
-
-    def items(self, ak: Any, description: str, handles: NDArray[Any]) -> Any:
-        if description not in self._sources:  # a lazy array with no rows
-            return ak.forms.from_type(ak.types.from_datashape(description, highlevel=False)).length_zero_array()
-        sources = self._sources[description]
-        lowest, highest = (handles.min(), handles.max()) if len(handles) else (0, -1)
-        first = 0
-        for source in sources:
-            if first <= lowest and highest < first + source.length:
-                return ak.Array(source)[handles - first].layout
-            first += source.length
-        # With no items at all, each handle is under a None.
-        return (ak.concatenate(sources) if first else ak.Array(sources[0].form.length_one_array()))[handles].layout
 
 
 def _is_indirect(layout: Any) -> bool:

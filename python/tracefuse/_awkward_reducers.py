@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from tracefuse import _core
 from tracefuse._awkward_functions import handles, optional_axis
+from tracefuse._errors import unsupported
 from tracefuse._overloads import reduce_by_overload
 from tracefuse._tracer import AWKWARD_FUNCTIONS, TypeTracer
 
@@ -27,6 +29,8 @@ def reduce(
     masks = None if mask_identity is None else bool(mask_identity)
     if isinstance(initial, TypeTracer) or hasattr(initial, "dtype"):
         initial = initial._value("initial") if isinstance(initial, TypeTracer) else initial.item()
+    if isinstance(initial, float) and math.isnan(initial):
+        raise unsupported(f"ak.{name} with an initial NaN")
     overloaded = reduce_by_overload(name, member._wrap(x), number, bool(keepdims), masks)
     if overloaded is not None:
         return overloaded

@@ -95,12 +95,17 @@ class AwkwardTracer(ArrayTracer, kind=_core.Kind.awkward):
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         """Makes `isinstance(x, ak.Array)` take the branch that it takes eagerly."""
-        if self.ndim == 0:
+        if self._handle.ndim == 0:
             return np.dtype(self._handle.dtype).type
         return self._eager_class or getattr(sys.modules.get("awkward"), "Array", AwkwardTracer)
 
     @property
     def ndim(self) -> int:
+        item = self._handle.type
+        while item._form in ("regular", "var", "option"):
+            item = item._contents[0]
+        if item._form == "opaque" and "*" in item._name:
+            raise unsupported(f"ndim of {item._name}, whose lists are hidden,")
         return self._handle.ndim
 
     @property

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import array
+import builtins
 import functools
 import types
-from collections import deque
+from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +24,10 @@ if TYPE_CHECKING:
 _MISSING = object()
 # Code that names one of these may read any attribute.
 _READ_ANY = frozenset({"__dict__", "vars", "getattr", "asdict", "astuple", "attrgetter"})
-# NumPy's objects with a state that users change.
-_STATEFUL = (np.poly1d, np.vectorize, *np.polynomial.Polynomial.__bases__)
+# Libraries' objects with a state that users change.
+_STATEFUL = (ChainMap, UserDict, UserList, np.poly1d, np.vectorize, *np.polynomial.Polynomial.__bases__)
+_MAPPINGS = (dict, types.MappingProxyType)
+_DICT_VIEWS = tuple(type(view) for view in ({}.keys(), {}.values(), {}.items()))
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
@@ -46,7 +49,7 @@ def _look_up(namespace: Callable[[], Any], name: str) -> object:
 
 
 def _items(container: Any) -> list[object]:
-    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+    return [*container, *container.values()] if isinstance(container, _MAPPINGS) else list(container)
 
 
 class Captures:
@@ -62,6 +65,7 @@ class Captures:
         # Whether only copies lead to the current value. An array that they alone reach is an input of the program.
         self._through_copies = True
         self._globals: set[tuple[int, str]] = set()
+        self._modules: list[dict[str, Any]] = []
         shadows = recording.shadows
         self._copied = {id(real): real for real, _ in shadows.copies() if id(real) not in shadows.arguments}
         self._shared = {
@@ -91,6 +95,9 @@ class Captures:
                     watched.add(name)
                     self._watch(functools.partial(_look_up, namespace, name))
                 queue += [(each, through_copies) for each in self._pending]
+        if not self._names.isdisjoint(("getattr", "hasattr")):
+            for names in self._modules:
+                self._watch(names.__len__)
 
     def unchanged(self) -> bool:
         return all(check() for check in self.checks)
@@ -132,14 +139,19 @@ class Captures:
             if not is_input or id(value) in recording.frozen:
                 contents = value.tobytes()
                 self.checks.append(lambda: value.tobytes() == contents)
+            self._pending += list(value.flat) if value.dtype == object else []
         elif id(value) in recording.shadows.foreign:
             view = recording.shadows.foreign[id(value)][0]
             # Another library may give its array other memory.
             self.checks.append(lambda: views_the_same(value, view))
             self._pending.append(view)
-        elif kind in (array.array, bytearray):
-            items = bytes(value)
-            self.checks.append(lambda: bytes(value) == items)
+        elif kind in (array.array, bytearray, np.void):
+            items = bytes(memoryview(value))
+            self.checks.append(lambda: bytes(memoryview(value)) == items)
+        elif str(kind.__module__).partition(".")[0] == "pandas" and hasattr(kind, "equals"):
+            self.checks.append(functools.partial(value.equals, value.copy()))
+        elif kind in _DICT_VIEWS:
+            self._pending.append(value.mapping)
         elif is_awkward(value):
             layout = value.layout
             self.checks.append(lambda: value.layout is layout)
@@ -148,13 +160,13 @@ class Captures:
             state = state_of(value)
             self.checks.append(lambda: state_of(value) == state)
             self._pending += take_apart(value)[1].values()
-        elif issubclass(kind, tuple | list | dict | set | frozenset | deque):
+        elif issubclass(kind, (tuple, list, set, frozenset, deque, *_MAPPINGS)):
             before = _items(value)
             if not issubclass(kind, tuple):
                 self.checks.append(lambda: list(map(id, _items(value))) == list(map(id, before)))
             self._pending += [*before, kind]
         elif issubclass(kind, _STATEFUL):
-            self._pending.append(vars(value))
+            self._pending += [vars(value), kind]
         elif kind is types.BuiltinMethodType:
             self._pending.append(value.__self__)
         elif kind is functools.partial:
@@ -171,9 +183,13 @@ class Captures:
     def _follow_function(self, function: types.FunctionType) -> None:
         if not may_be_users(function.__globals__.get("__name__")):
             return
-        names = set(_names(function.__code__))
+        code, real = function.__code__, function.__globals__.keys()
+        names = set(_names(code))
         self._names |= names
-        for name in names & function.__globals__.keys():
+        # Reloading a module in a notebook replaces the code, and a new global may hide a builtin.
+        used_builtins = (names & vars(builtins).keys()) - real
+        self.checks.append(lambda: function.__code__ is code and real.isdisjoint(used_builtins))
+        for name in names & real:
             self._watch_global(function.__globals__, name)
         for cell in function.__closure__ or ():
             self._watch(functools.partial(_cell_contents, cell))
@@ -203,6 +219,9 @@ class Captures:
         self._namespaces.append(
             (functools.partial(attributes_of, value) if has_slots else lambda: own, set(), self._through_copies)
         )
-        # A new attribute may hide one of the class.
-        if kind is not types.ModuleType and not issubclass(kind, type) and may_be_users(kind.__module__):
-            self._watch(own.__len__)
+        # A new attribute may hide one of a class, or be one that `getattr` missed.
+        if kind is types.SimpleNamespace or issubclass(kind, type) or may_be_users(kind.__module__):
+            keys = set(own)
+            self.checks.append(lambda: type(value) is kind and getattr(value, "__dict__", own).keys() == keys)
+        elif kind is types.ModuleType:
+            self._modules.append(own)

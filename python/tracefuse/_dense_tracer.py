@@ -131,6 +131,12 @@ class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
     def item(self, *position: Any) -> Any:
         return self._value("item").item(*position) if self.ndim > 0 or position else self._value("item")
 
+    def __getitem__(self, key: object) -> TypeTracer:
+        # xarray asks only NumPy's own arrays for a view of no dimensions in place of a scalar.
+        if type(key) is tuple and not any(item is Ellipsis for item in key) and _is_asked_by_xarray():
+            key = (*key, ...)
+        return super().__getitem__(key)
+
     @steps(operator.setitem)
     def __setitem__(self, key: object, value: object) -> None:
         if self._is_scalar:
@@ -145,6 +151,10 @@ class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
     def _operate(self, name: str, *operands: Any) -> Any:
         if name in ("equal", "not_equal") and any(each is None for each in operands):
             return np.full_like(self, name == "not_equal", bool)
+        if name == "multiply" and self._is_scalar and self.dtype.kind in "iu":
+            for each in operands:
+                if isinstance(each, list | tuple):
+                    return each * operator.index(self)
         # For arrays, NumPy's `**` takes this shortcut, which changes the dtype of booleans.
         is_bool_power = name == "power" and operands[0] is self and not self._is_scalar and self.dtype == bool
         if is_bool_power and isinstance(operands[1], int) and operands[1] == 2:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +41,15 @@ def _subscript(base: Any, view: Any) -> tuple[Any, ...] | None:
     return tuple(key) if _is_same_view(take(base, key), view) else None
 
 
+def _bases(view: Any) -> Iterator[Any]:
+    """NumPy names only the owner of the memory, which may have been reshaped before it was sliced."""
+    owner = view.base if isinstance(view.base, np.ndarray) else view
+    yield owner
+    strides = [*map(abs, view.strides[:-1]), owner.itemsize]
+    if owner.flags.c_contiguous and all(b > 0 and a % b == 0 for a, b in pairwise([owner.nbytes, *strides])):
+        yield owner.reshape([a // b for a, b in pairwise([owner.nbytes, *strides])])
+
+
 def take(base: Any, key: Sequence[Any]) -> Any:
     return base[(*(slice(*item) if type(item) is tuple else item for item in key), ...)] if key else base
 
@@ -59,8 +69,9 @@ def find_views(leaves: Sequence[Any], written: Sequence[int]) -> tuple[list[Any]
             ]
         base, keys = target, [()] * len(group)
         if not all(_is_same_view(target, leaves[member]) for member in group):
-            base = target.base if isinstance(target.base, np.ndarray) else target
-            keys = [_subscript(base, leaves[member]) for member in group]  # type: ignore[misc]
+            for base in _bases(target):
+                if None not in (keys := [_subscript(base, leaves[member]) for member in group]):  # type: ignore[misc]
+                    break
         if len(group) > 1 and None not in keys:
             for member, key in zip(group, keys, strict=True):
                 views[member], leaves[member] = (first, key), 0

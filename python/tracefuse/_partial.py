@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 import threading
 import weakref
@@ -13,12 +14,12 @@ import numpy as np
 
 from tracefuse import _core, _nesting
 from tracefuse._arguments import behaviors_of, from_core, signature_of, to_core
-from tracefuse._awkward_layouts import Handles
 from tracefuse._behaviors import Behaviors
 from tracefuse._callers import Callers, Originals
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_source
+from tracefuse._handles import Handles
 from tracefuse._items import map_items
 from tracefuse._program import Graph, Options, Program, apply_field_edits
 from tracefuse._recording import Recording, is_holdable
@@ -88,6 +89,8 @@ class PartialRecording(Recording):
         # For each input that is a NumPy array, by its variable.
         self._arrays: dict[int, tuple[Any, _core.Tracer]] = {}
         self._awkward_inputs: list[TypeTracer] = []
+        # Arrays that an object from an eager step may read or write at any time, each with a way to it while it lives.
+        self._escaped: list[tuple[Any, Callable[[], object]]] = []
 
     def made(self, tracer: TypeTracer) -> None:
         if tracer._node is not None:
@@ -105,7 +108,7 @@ class PartialRecording(Recording):
             return step.traced(*step.args, **step.kwargs)
         token = ACTIVE.set(self)
         self._depth += 1
-        earlier = len(self._tracers)
+        earlier, reason = len(self._tracers), None
         try:
             result = step.traced(*step.args, **step.kwargs)
         except Exception as refusal:
@@ -119,17 +122,25 @@ class PartialRecording(Recording):
             )
         else:
             _note_views(step, result)
-            return result
         finally:
             self._depth -= 1
             ACTIVE.reset(token)
-        return self.run_eagerly(step, reason)
+        if reason is not None:
+            return self.run_eagerly(step, reason)
+        if self._escaped and self._uses_escaped_array():
+            self.flush(located("array", "is also in the hands of an object from an eager step"))
+        return result
+
+    def _uses_escaped_array(self) -> bool:
+        self._escaped = [each for each in self._escaped if each[1]() is not None]
+        return any(self._sharing(array) for array, _ in self._escaped)
 
     def run_eagerly(self, step: Step, reason: str) -> Any:
         if self._depth > 0:
             raise UnsupportedError(f"{reason}, and cannot run eagerly inside a compiled loop or branch")
         self.flush(reason)
         operands: dict[int, TypeTracer] = {}
+        arrays: list[Any] = []
 
         def concrete(item: Any) -> Any:
             if not isinstance(item, TypeTracer):
@@ -137,15 +148,20 @@ class PartialRecording(Recording):
             value = self._on_host(item)
             if isinstance(item, DenseTracer) and not item._is_scalar:
                 operands[id(value)] = item
+                arrays.append(value)
             return value
 
         result = self.eagerly(step.eager, *map_items((step.args, step.kwargs), concrete))
-        if step.escapes:
-            return result
-        return map_items(
-            result,
-            lambda item: operands[id(item)] if id(item) in operands else self.hold(item) if is_holdable(item) else item,
-        )
+
+        def traced(item: Any) -> Any:
+            if not step.escapes and (id(item) in operands or is_holdable(item)):
+                return operands[id(item)] if id(item) in operands else self.hold(item)
+            # The array itself lives as long as its tracer does.
+            item = item.view() if id(item) in operands else item
+            self._escaped += [(array, _while_alive(item)) for array in arrays if _may_keep(item, array)]
+            return item
+
+        return map_items(result, traced)
 
     def flush(self, reason: str) -> None:
         """Runs the graph so far. Each tracer still in use then holds its value, or is a view of one that does."""
@@ -331,8 +347,27 @@ class _Missing:
     """Held in place of None, which a reduction of an empty Awkward array gives."""
 
 
+def _may_keep(owner: Any, array: Any) -> bool:
+    if isinstance(owner, np.ndarray):
+        return bool(np.may_share_memory(owner, array))
+    return owner is not None and not isinstance(owner, int | float | complex | str | bytes | np.generic | np.dtype)
+
+
+def _while_alive(value: object) -> Callable[[], object]:
+    try:
+        return weakref.ref(value)
+    except TypeError:
+        return lambda: value
+
+
 def _outlives_graph(tracer: TypeTracer | None) -> bool:
     return tracer is not None and (tracer._held is not None or tracer._view is not None)
+
+
+def _as_now(view: _core.Tracer, operand: Any) -> Any:
+    """The caller may change a list of axes afterwards, or an array of no dimensions that was a bound."""
+    is_bound = isinstance(operand, DenseTracer) and operand.ndim == 0 and operand._handle.variable != view.variable
+    return operand._wrap(_core.dense.copy(operand._handle)) if is_bound and not operand._is_scalar else operand
 
 
 def _note_views(step: Step, result: Any) -> None:
@@ -343,6 +378,5 @@ def _note_views(step: Step, result: Any) -> None:
     for position, each in results:
         is_new = isinstance(each, DenseTracer) and not any(each is operand for operand in operands)
         if is_new and each._node is not None and each._node.variable in variables:
-            # The caller may change a list of axes afterwards.
-            args, kwargs = map_items((step.args, step.kwargs), lambda item: item, copies=True)
+            args, kwargs = map_items((step.args, step.kwargs), functools.partial(_as_now, each._node), copies=True)
             each._view = step._replace(args=args, kwargs=kwargs), position

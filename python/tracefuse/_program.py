@@ -20,13 +20,14 @@ from tracefuse._arguments import (
     signature_of,
     to_core,
 )
-from tracefuse._awkward_layouts import Handles, IndirectError, item_type, parse_type, split
+from tracefuse._awkward_layouts import IndirectError, item_type, parse_type, split
 from tracefuse._backend_scope import CURRENT
 from tracefuse._behaviors import Behaviors
 from tracefuse._callers import Callers, Originals
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import GuardError, UnsupportedError
 from tracefuse._foreign import note_write
+from tracefuse._handles import Handles
 from tracefuse._lazy import dask_calls
 from tracefuse._lazy.array import LazyArray
 from tracefuse._pictures import Pictured

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import array
 import builtins
 import dis
 import functools
 import itertools
+import mmap
 import random
 import sys
 import types
@@ -20,6 +22,7 @@ from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, warn
 from tracefuse._foreign import adopt
+from tracefuse._items import map_items
 from tracefuse._structured import StructuredTracer
 from tracefuse._tracer import NUMPY_FUNCTIONS, Step, TypeTracer, numpy_step, refusing, tracers_in, ufunc_step
 from tracefuse._user_code import is_standard, is_users, may_be_users
@@ -34,6 +37,7 @@ CREATORS: set[object] = set()
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _RANDOM_MODULES = frozenset({"random", "secrets", "numpy.random"})
 _CLOCK_MODULES = frozenset({"time"})
+_BUFFERS = (np.ndarray, array.array, bytearray, memoryview, mmap.mmap)
 _GRIDS = (np.mgrid, np.ogrid, np.r_, np.c_)
 _ONLY_ONCE = "happens only while the function is traced, and not on each call; jit(partial=True) does it each time"
 
@@ -129,14 +133,15 @@ def _call_numpy(recording: Recording, function: Any, args: tuple[Any, ...], kwar
     is_traced = bool(tracers_in((args, kwargs)))
     if isinstance(function, type) and is_traced:
         return recording.run(Step(lambda x: NUMPY_FUNCTIONS[np.asarray](x, function)[()], function, args, kwargs))
-    if any(type(each) is StructuredTracer for each in args) and function in (np.asarray, np.asanyarray):
-        return args[0]
+    is_structured = len(args) == 1 and type(args[0]) is StructuredTracer
+    if is_structured and function in (np.asarray, np.asanyarray) and kwargs.keys() <= {"copy"}:
+        return args[0].copy() if kwargs.get("copy") else args[0]
     if is_traced or function in CREATORS:
         return recording.run(numpy_step(function, args, kwargs))
     result = function(*args, **kwargs)
     # An array that the trace does not know stays so, since the result may be a view of it.
     is_alias = type(result) is np.ndarray and any(
-        type(each) is np.ndarray and np.may_share_memory(each, result) for each in args
+        type(each) in _BUFFERS and np.may_share_memory(each, result) for each in args
     )
     return result if is_alias else _held(recording, result)
 
@@ -153,12 +158,12 @@ def _call_awkward(recording: Recording, function: Any, args: tuple[Any, ...], kw
             raise unsupported(
                 f"ak.{function.__name__} of traced arrays with these arguments", "use ak.zip or ak.concatenate"
             )
-        array = (
+        made = (
             ak.zip(data, depth_limit=1, behavior=behavior)
             if type(data) is dict
             else ak.to_packed(data, behavior=behavior)
         )
-        return array if with_name is None else ak.with_name(array, with_name)
+        return made if with_name is None else ak.with_name(made, with_name)
 
     return recording.run(Step(convert, function, args, kwargs))
 
@@ -167,7 +172,7 @@ def _call_random(recording: Recording, function: Any, args: tuple[Any, ...], kwa
     name = getattr(function, "__name__", "")
     if not isinstance(function, type) and name != "default_rng":
         return recording.impure(f"random.{name}", function, args, kwargs)
-    args, kwargs = tuple(each._value("seed") if isinstance(each, TypeTracer) else each for each in args), kwargs
+    args, kwargs = map_items((args, kwargs), lambda each: each._value("seed") if isinstance(each, TypeTracer) else each)
     seed = next(iter((*args, *kwargs.values())), None)
     if isinstance(seed, _Generator):
         return seed
@@ -189,7 +194,7 @@ class _Generator:
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._real, name)
         if not callable(member):
-            return member
+            return member if self._is_repeatable else self._recording.shadows.of(member)
 
         def draw(*args: Any, **kwargs: Any) -> Any:
             recording = self._recording

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,13 +11,13 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._arguments import behaviors_of, from_core, is_awkward, signature_of, to_core
-from tracefuse._awkward_layouts import Handles
 from tracefuse._backend_scope import OUTERMOST
 from tracefuse._behaviors import Behaviors
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, dense_type
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, user_source
+from tracefuse._handles import Handles
 from tracefuse._items import map_items
 from tracefuse._lazy.array import LazyArray
 from tracefuse._shadows import Shadows
@@ -64,6 +65,8 @@ class Recording:
         self._captured: dict[int, TypeTracer] = {}
         # By their variables, which each handle keeps alive.
         self._swapped: dict[int, _core.Tracer] = {}
+        # Arrays that an eager step has seen a copy of, each with a way to that copy while a view of it is in use.
+        self._snapshots: list[tuple[TypeTracer, Callable[[], object]]] = []
 
     def made(self, tracer: TypeTracer) -> None:
         """Called for each new tracer."""
@@ -88,7 +91,7 @@ class Recording:
     def _fold(self, step: Step, operands: list[TypeTracer]) -> Any:
         """Runs a step now, on copies, since none of its operands depends on the arguments' data."""
         before = {id(each): self.concrete(each) for each in operands}
-        copies = {key: value.copy() if type(value) is np.ndarray else value for key, value in before.items()}
+        copies = {key: _stand_in(value) if type(value) is np.ndarray else value for key, value in before.items()}
         args, kwargs = map_items((step.args, step.kwargs), lambda item: copies.get(id(item), item))
         result = self.eagerly(step.eager, args, kwargs)
         arrays = {id(copies[id(each)]): each for each in operands if type(copies[id(each)]) is np.ndarray}
@@ -97,14 +100,15 @@ class Recording:
                 self.written(each).assign([], self.constant(copies[id(each)]))
             # A later write through what the step gave would be lost.
             copies[id(each)].flags.writeable = False
+        self._snapshots = [each for each in self._snapshots if each[1]() is not None]
+        self._snapshots += [(each, weakref.ref(copies[id(each)])) for each in arrays.values()]
 
         def hold(item: Any) -> Any:
             if id(item) in arrays or not is_holdable(item):
                 return arrays.get(id(item), item)
-            is_view = type(item) is np.ndarray and any(
-                np.may_share_memory(item, copies[id(each)]) for each in arrays.values()
-            )
-            return np.broadcast_to(self.hold(item), item.shape) if is_view else self.hold(item)
+            bases = [each for each in arrays.values() if _shares_memory(item, copies[id(each)])]
+            self._snapshots += [(each, lambda: item) for each in bases]
+            return np.broadcast_to(self.hold(item), item.shape) if bases else self.hold(item)
 
         return result if step.escapes else map_items(result, hold)
 
@@ -189,11 +193,25 @@ class Recording:
     def written(self, tracer: TypeTracer) -> _core.Tracer:
         """The handle of a tracer that is about to be written."""
         handle = tracer._handle
+        if any(copy() is not None and each._handle.variable == handle.variable for each, copy in self._snapshots):
+            raise unsupported("writing an array after an eager step has taken a view of it", "give that step a copy")
         if self._embeds and any(
             each._node and each._node.variable == handle.variable for each in self._captured.values()
         ):
             raise unsupported("writing a global or captured array, under trace or on a GPU,", "pass it as an argument")
         return handle
+
+    def refuse_stale_reads(self, inputs: Sequence[TypeTracer]) -> None:
+        """Python read a captured array as it was before the call, so no other view of its memory may be written."""
+        read = [*self.frozen.values(), *self.shadows.passed_arrays()]
+        arrays = [*zip(inputs, self.examples, strict=False), *((each, each._held) for each in self._captured.values())]
+        for tracer, array in arrays:
+            is_written = tracer._node is not None and tracer._node.is_written
+            if is_written and any(_shares_memory(array, each) for each in read if each is not tracer._held):
+                raise unsupported(
+                    "writing an array that shares memory with a captured one whose data Python reads",
+                    "copy one of them",
+                )
 
     def can_tell(self, tracer: TypeTracer) -> bool:
         """Whether its value follows from constants, captured arrays and the example's sizes and scalars."""
@@ -250,6 +268,15 @@ class Recording:
         raise UnsupportedError(
             located(what, f"would be drawn once, while tracing; pass the numbers as an argument{_TO_PARTIAL}")
         )
+
+
+def _stand_in(array: Any) -> Any:
+    """With the same strides, which a step may depend on. One with gaps cannot be copied so, and is read-only."""
+    return array.copy("K") if array.flags.forc else np.broadcast_to(array, array.shape)
+
+
+def _shares_memory(a: Any, b: Any) -> bool:
+    return all(issubclass(type(each), np.ndarray) for each in (a, b)) and bool(np.may_share_memory(a, b))
 
 
 def _is_swapped(value: Any) -> bool:

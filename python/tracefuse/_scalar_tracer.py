@@ -1,7 +1,7 @@
 """Python's ints and floats as run-time arguments.
 
 Their arithmetic is recorded in 64 bits. Where Python would differ (a huge integer, a zero divisor), a guard
-sends the call to a trace in which Python itself does that step.
+sends the call to a trace in which Python itself does that step. If array data or a loop decide, the call raises.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ _DIVISIONS = frozenset({"divide", "floor_divide", "remainder"})
 _RECORDED = _DIVISIONS | {"add", "subtract", "multiply", "power", "negative", "positive", "absolute"}
 # Below this an integer is exact as a float too.
 _LARGEST_INTEGER = 2**53
+# Below this, an integer fits in 64 bits in spite of the rounding of its estimate.
+_LARGEST_ESTIMATE = 2.0**63 - 2.0**16
 
 
 class ScalarTracer(TypeTracer, kind=_core.Kind.python):
@@ -66,7 +68,7 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
             if name in _COMPARISONS:
                 return _decided(apply_ufunc(name, operands))
             if name in _RECORDED and _agrees_with_python(name, operands):
-                return self._wrap(_core.as_python_scalar(apply_ufunc(name, operands)._handle))
+                return self._wrap(_checked(name, operands, _core.as_python_scalar(apply_ufunc(name, operands)._handle)))
         elif name in ("equal", "not_equal") and any(each is None or isinstance(each, str) for each in operands):
             return name == "not_equal"
         return OPERATORS[name](*(each._value(name) if type(each) is ScalarTracer else each for each in operands))
@@ -146,6 +148,33 @@ def _holds(name: str, *operands: object) -> bool:
     return _decided(apply_ufunc(name, operands)) is not False
 
 
+def _as_floats(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(
+        apply_ufunc("multiply", (each, 1.0)) if type(each) is ScalarTracer else float(each) for each in operands
+    )
+
+
+def _checked(name: str, operands: tuple[Any, ...], number: _core.Tracer) -> _core.Tracer:
+    """Raises in the call where Python would differ, for operands that no guard can look at."""
+    left, right = operands[0], operands[-1]
+    if _core.has_example_value(number):
+        return number
+    if name in _DIVISIONS:
+        if type(right) is not ScalarTracer:
+            return number
+        holds, problem = apply_ufunc("not_equal", (right, 0)), "divides a Python number by zero"
+    elif all(isinstance(each, int) for each in operands):
+        holds = abs(apply_ufunc(name, _as_floats(operands))) < _LARGEST_ESTIMATE  # type: ignore[arg-type]
+        problem = "makes a Python int of more than 64 bits; use a float, or np.int64 for one that wraps"
+    elif name == "power" and not (type(right) is int and right >= 0):
+        is_complex = np.logical_and(left < 0, right % 1 != 0)
+        holds = np.logical_not(np.logical_or(is_complex, np.logical_and(left == 0, right < 0)))
+        problem = "raises a Python number to a power that is complex or infinite; use np.power"
+    else:
+        return number
+    return _core.checked_number(number, holds._handle, problem) if isinstance(holds, TypeTracer) else number
+
+
 def _agrees_with_python(name: str, operands: tuple[Any, ...]) -> bool:
     left, right = operands[0], operands[-1]
     is_integer = all(isinstance(each, int) for each in operands)
@@ -156,9 +185,7 @@ def _agrees_with_python(name: str, operands: tuple[Any, ...]) -> bool:
         return is_positive and not is_integer
     if not is_integer:
         return True
-    as_floats = tuple(
-        apply_ufunc("multiply", (each, 1.0)) if type(each) is ScalarTracer else float(each) for each in operands
-    )
+    as_floats = _as_floats(operands)
     extremes = (
         [each for each in as_floats if isinstance(each, TypeTracer)]
         if name in _DIVISIONS

@@ -19,6 +19,7 @@ import numpy as np
 from tracefuse import _edits, _proxies
 from tracefuse._errors import unsupported
 from tracefuse._tracer import TypeTracer
+from tracefuse._undo import Undo, undo_for
 from tracefuse._user_code import (
     attributes_of,
     is_plain_class,
@@ -62,6 +63,12 @@ class _Globals(dict[str, Any]):
         self[name] = self.as_read[name] = self._shadows.of(value)
         return self[name]
 
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or (name in self._real and name not in self.as_read)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
 
 class Shadows:
     def __init__(self, recording: Recording) -> None:
@@ -77,8 +84,8 @@ class Shadows:
         self.attributes_read: set[str] = set()
         # By the id of another library's array that is captured: our view of it, and the array.
         self.foreign: dict[int, tuple[Any, Any]] = {}
-        # What has no copy, by id, with its contents if it is an array.
-        self._passed: dict[int, tuple[Any, Any]] = {}
+        # What has no copy, by id, with a way to undo a change if one can be seen.
+        self._passed: dict[int, tuple[Any, Undo | None]] = {}
 
     @functools.cached_property
     def builtins(self) -> dict[str, Any]:
@@ -98,6 +105,9 @@ class Shadows:
         """Whether it is captured, and the traced code has the original."""
         return id(value) in self._passed
 
+    def passed_arrays(self) -> list[Any]:
+        return [value for value, _ in self._passed.values() if isinstance(value, np.ndarray)]
+
     def copies(self) -> Iterator[tuple[Any, Any]]:
         return ((real, shadow) for real, shadow in self._made.values() if real is not shadow)
 
@@ -114,11 +124,9 @@ class Shadows:
         return [self._note(real, self._empty(real)) for real in containers]
 
     def refuse_untraced_writes(self) -> None:
-        """A write to an array that no tracer stands for would not be made again. It is undone."""
-        for array, before in self._passed.values():
-            if before is not None and array.tobytes() != before.tobytes():
-                array[...] = before
-                raise unsupported(f"writing a global or captured array of {array.dtype}", "pass it as an argument")
+        """A change to what no tracer stands for would not be made again. It is undone."""
+        if refusals := [refusal for _, undo in self._passed.values() if undo and (refusal := undo())]:
+            raise unsupported(*refusals[0])
 
     def changes(self) -> Iterator[_edits.Edit]:
         for real, shadow, before in self._watched:
@@ -143,8 +151,7 @@ class Shadows:
         if (made := self._immutable(value)) is not None:
             return self._note(value, made)
         if id(value) not in self._passed and not issubclass(kind, TypeTracer):
-            is_array = issubclass(kind, np.ndarray) and value.flags.writeable and not self.recording.is_partial
-            self._passed[id(value)] = value, value.copy() if is_array else None
+            self._passed[id(value)] = value, None if self.recording.is_partial else undo_for(value)
         return value
 
     def entry(self, function: Any) -> Any:

@@ -79,7 +79,8 @@ class StructuredTracer:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return self._field(key)
+            field = self._field(key)
+            return field[()] if field.ndim == 0 else field
         if type(key) is list and key and all(type(name) is str for name in key):
             return StructuredTracer(
                 self._form._replace(dtype=self.dtype[key]), {name: self._field(name) for name in key}
@@ -105,7 +106,7 @@ class StructuredTracer:
 
     def __getattr__(self, name: str) -> Any:
         if self._form.has_attributes and name in (self.dtype.names or ()):
-            return self._field(name)
+            return self[name]
         if not name.startswith("_") and hasattr(np.ndarray, name):
             raise unsupported(f"{name} of a structured array", "use its fields")
         raise AttributeError(f"a structured array has no attribute '{name}'")
@@ -117,6 +118,11 @@ class StructuredTracer:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         raise unsupported("a whole structured array as an operand", "use its fields")
+
+    def __eq__(self, other: object) -> Any:
+        raise unsupported("comparing whole records", "compare their fields")
+
+    __hash__: Any = None
 
     def copy(self) -> StructuredTracer:
         return StructuredTracer(self._form, {name: field.copy() for name, field in self._fields.items()})
@@ -130,4 +136,7 @@ class StructuredTracer:
 
     def _key_for(self, field: Any, key: Any) -> tuple[Any, ...]:
         """A field may have axes of its own, which the key does not reach."""
-        return (*(key if type(key) is tuple else (key,)), *[slice(None)] * (field.ndim - self.ndim))
+        items = key if type(key) is tuple else (key,)
+        # One record is a view, which an ellipsis makes of a single number too.
+        ellipsis = () if any(item is Ellipsis for item in items) else (...,)
+        return (*items, *ellipsis, *[slice(None)] * (field.ndim - self.ndim))

@@ -143,6 +143,7 @@ def record(
         result = run.call(function, keywords)
     finally:
         recording.shadows.refuse_untraced_writes()
+    recording.refuse_stale_reads(inputs)
     if _random_states() != states:
         warn(
             "random numbers",

@@ -6,6 +6,7 @@ import contextvars
 import functools
 import inspect
 import operator
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -35,6 +36,7 @@ ACTIVE: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recor
 
 _UFUNC_NAMES = frozenset(_core.ufunc_names())
 _XARRAY_ESCAPES = ("DataArray.values", "DataArray.to_numpy")
+_ONLY_CASTS_TO_OUT = re.compile(r"(min|max|imum\.\w+|any|all|take|clip|concatenate|stack|outer)$")
 # No array is this long, and sums of such bounds cannot overflow.
 _FARTHEST_POSITION = 2**60
 
@@ -431,6 +433,16 @@ def write_out(out: Any, result: TypeTracer, casting: Any = "unsafe") -> TypeTrac
     return out
 
 
+def write_result(name: str, out: Any, result: TypeTracer) -> TypeTracer:
+    """As `write_out`, for a function other than a ufunc. Most of those compute in another way for another `out`."""
+    if isinstance(out, TypeTracer):
+        own, wanted = np.dtype(result._handle.dtype), np.dtype(out._handle.dtype)
+        is_narrowed = own.kind == wanted.kind and np.can_cast(wanted, own)
+        if not is_narrowed and not _ONLY_CASTS_TO_OUT.search(name):
+            raise unsupported(f"{name} of {own} with an out of {wanted}", "assign the result instead")
+    return write_out(out, result, "same_kind")
+
+
 _signature = functools.cache(inspect.signature)
 
 
@@ -443,7 +455,7 @@ def call_mapped(name: str, mapped: Callable[..., Any] | None, args: tuple[Any, .
         raise unsupported(f"{name} with these arguments ({error})") from None
     result = mapped(*args, **kwargs)
     # A mapped function only declares `out`.
-    return result if given.get("out") is None else write_out(given["out"], result)
+    return result if given.get("out") is None else write_result(name, given["out"], result)
 
 
 def refuse_options(name: str, **options: object) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 
 from tracefuse import _core, _nesting
 from tracefuse._arguments import behaviors_of, from_core, is_awkward, refuse_opaque, signature_of, to_core
-from tracefuse._awkward_layouts import Handles, IndirectError, parse_type
+from tracefuse._awkward_layouts import IndirectError, parse_type
 from tracefuse._behaviors import merged
 from tracefuse._device_array import DeviceArray
 from tracefuse._foreign import adopt
+from tracefuse._handles import Handles
 from tracefuse._jit import is_disabled, jit
 from tracefuse._lazy.array import LazyArray
 from tracefuse._tracer import TypeTracer

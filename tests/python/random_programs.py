@@ -118,8 +118,8 @@ class EagerRun:
     def __init__(self, program):
         self.values = dict(zip(program.arguments, program.fresh_arguments(), strict=True))
         self.inexact = set()
-        # Memory that an Awkward array may share, which docs/numerics.md lists as a difference.
-        self._lent = set()
+        # Memory that may be an Awkward argument's, which has no fresh copies.
+        self._borrowed = set()
 
     def take(self, step):
         """False, with nothing changed, if eager refuses the step or it has no one answer."""
@@ -142,8 +142,8 @@ class EagerRun:
             not isinstance(result, ak.Array) and result.dtype.kind not in "biuf"
         ):
             return False
-        if isinstance(result, ak.Array) or any(isinstance(each, ak.Array) for each in operands):
-            self._lent.update(owner_of(each) for each in [*dense, result] if isinstance(each, np.ndarray))
+        if isinstance(result, np.ndarray) and any(isinstance(each, ak.Array) for each in operands):
+            self._borrowed.add(owner_of(result))
         self.values[name] = result
         if INEXACT.search(step):
             self.inexact.add(name)
@@ -153,7 +153,7 @@ class EagerRun:
         # For some dtypes this is a loop with a trip for each item, which is slow under guard pages.
         if "add.at" in step and math.prod(each.size for each in dense) > MOST_BYTES:
             return False
-        if not isinstance(target, np.ndarray) or owner_of(target) in self._lent or not target.flags.writeable:
+        if not isinstance(target, np.ndarray) or owner_of(target) in self._borrowed or not target.flags.writeable:
             return False
         # NumPy reads what it has just written, where two vectors overlap.
         if " = " in step and any(np.may_share_memory(target, each) and each is not target for each in dense):

@@ -168,3 +168,25 @@ def test_ctrl_c_stops_an_endless_loop():
             compiled(X)
     finally:
         signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.parametrize(
+    ("function", "problem"),
+    [
+        (lambda x: fori_loop(1, 26, lambda i, product: product * i, 1), "more than 64 bits"),
+        (lambda x: while_loop(lambda n: n < 1e19, lambda n: n * 10, 1), "more than 64 bits"),
+        (lambda x: len(x[x > 0]) ** 40, "more than 64 bits"),
+        (lambda x: 1 / len(x[x < 0]), "by zero"),
+        (lambda x: fori_loop(0, 3, lambda i, total: total + 7 // i, 0), "by zero"),
+        (lambda x: fori_loop(0, 3, lambda i, total: total + (i - 1) ** 0.5, 0.0), "complex or infinite"),
+        (lambda x: fori_loop(0, 3, lambda i, total: total + (i * 1.0) ** -1, 0.0), "complex or infinite"),
+    ],
+)
+def test_python_numbers_raise_where_64_bits_would_give_another_answer(backend, function, problem):
+    with pytest.raises(ValueError, match=problem):
+        tracefuse.jit(function, backend=backend)(X)
+
+
+def test_python_numbers_use_all_64_bits(same):
+    same(lambda x: fori_loop(0, 9, lambda i, n: (n * 1103515245 + 12345) % 2**31 + 7 // (i + 1), 1) * np.int64(1), X)
+    same(lambda x: fori_loop(0, 3, lambda i, total: total + i**0.5 + (i - 5.0) ** -1, 0.0) * np.float64(1), X)

@@ -1,4 +1,4 @@
-"""The smallest program for each fault that `fuzz_programs.py` has found."""
+"""The smallest program for each fault that a fuzzer has found, and for its like."""
 
 import awkward as ak
 import numpy as np
@@ -19,6 +19,8 @@ CASES = [
     ("np.ones_like(x[x > 2] + x[x < 3] + x[x > 2])", np.arange(4)),
     ("np.ones_like(x[x > 2] + x[x < 0])", np.arange(4)),
     ("np.where(x[9:0] > 0, 1, np.cumsum(x, -1))", np.arange(0)),
+    ("ak.nan_to_none(x * 1j)[:0]", ak.Array([1.0])),
+    ("ak.pad_none(x, 3, 0, clip=True)", ak.Array({"a": [True, 2], "b": [False, 5]})),
     ("x[:, 0, [0, -1]]", ak.Array([[None, [1]], [[2, 3, 4]]])),
     ("x[:, ak.min(ak.num(x)) - 1, [1, 0]]", ak.Array([[{"a": [1, 2]}, {"a": []}], [{"a": [3, 4]}]])),
 ]
@@ -31,8 +33,9 @@ def test_it_gives_what_eager_does(same, text, x, side):
         same(expression(text, "x"), x)
 
 
-def test_a_length_of_one_that_a_later_call_brings_is_broadcast(backend):
-    function = expression("np.ones_like(x[1:] + x[x > 0])", "x")
+@pytest.mark.parametrize("text", ["np.ones_like(x[1:] + x[x > 0])", "np.cov(x[1:, None] * np.arange(3))"])
+def test_a_length_of_one_that_a_later_call_brings_has_its_own_trace(backend, text):
+    function = expression(text + " * 1", "x")
     compiled = tracefuse.jit(function, backend=backend)
     for x in np.arange(3), np.arange(1, 3):
         assert_same(compiled(x), function(x))

@@ -315,3 +315,10 @@ def test_ir_text_must_nest_each_output_once():
     for nested in "array", "array, array, array":
         with pytest.raises(ValueError, match=f"has 2 outputs, but its `returns` line nests {nested.count('array')}"):
             tracefuse.parse(text.replace("tuple(array, array)", f"tuple({nested})"))
+
+
+def test_a_list_times_a_numpy_integer_is_repeated():
+    def repeat(x):
+        return np.array([1, 2] * np.prod(x.shape)), np.int64(len(x)) * (0,)
+
+    assert_same(tracefuse.jit(repeat)(np.ones(3)), repeat(np.ones(3)))

@@ -235,3 +235,38 @@ def test_dictionaries_nulls_and_columns_that_awkward_cannot_hold(writer, tmp_pat
         get_duck_array(table.price)
     with pytest.raises(IndexError, match="has no field 'y'"):
         table["y"]
+
+
+def test_a_file_that_changes_inside_a_row_group_is_refused(tmp_path):
+    ak.to_parquet(ak.Array({"v": np.arange(1000.0)}), path := tmp_path / "x.parquet")
+    table, read = lazy(path, chunk_bytes=100), jit(lambda table: table.v)
+    assert read(table[:10]).to_list() == list(range(10))
+    ak.to_parquet(ak.Array({"v": np.zeros(1000)}), path)
+    with pytest.raises(ValueError, match="has changed since it was opened"):
+        read(table[10:])
+
+
+@pytest.mark.parametrize("text", ["t.triples['2']", "t.triples['0'] - t.triples['2']", "ak.num(t.triples)"])
+def test_some_slots_of_a_tuple(text, tmp_path):
+    table = ak.Array({"triples": ak.combinations(ak.unflatten(np.arange(8.0), [4, 1, 3]), 3)})
+    ak.to_parquet(table, tmp_path / "x.parquet")
+    assert_same(jit(expression(text, "t"))(lazy(tmp_path / "x.parquet")), expression(text, "t")(table))
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 1 << 20])
+@pytest.mark.parametrize("categorical", [False, True])
+def test_strings_of_many_chunks_are_picked_and_the_rest_dropped(categorical, kept_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr("tracefuse._handles.MOST_KEPT_BYTES", kept_bytes)
+    names = [None if row % 9 == 0 else f"{row // 20:1000}" for row in range(200)]
+    column = pa.array(names).dictionary_encode() if categorical else pa.array(names)
+    pq.write_table(pa.table({"name": column, "row": range(200)}), tmp_path / "x.parquet", row_group_size=10)
+    got = jit(lambda t: t.name[t.row % 30 < 2][::-1])(lazy(tmp_path / "x.parquet", chunk_bytes=100))
+    assert got.to_list() == [name for row, name in enumerate(names) if row % 30 < 2][::-1]
+    assert ak.validity_error(got) == ""
+    assert ("categorical" in str(got.type)) == categorical
+    assert got.nbytes < 20_000
+
+
+def test_a_dictionary_whose_values_are_a_slice():
+    column = pa.DictionaryArray.from_arrays(pa.array([0, 1, 2], "int32"), pa.array(["x", "y", None, "z"])[1:])
+    assert jit(lambda x: x)(column).to_list() == column.to_pylist()

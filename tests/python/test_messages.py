@@ -38,6 +38,8 @@ EXAMPLES = {
     "k": 2,
     "table": np.zeros(3, [("x", float), ("label", "U2")]),
     "a": ak.Array([[1.0, 2.0], []]),
+    "mixed": ak.Array([[1], 2]),
+    "mixed_or_none": ak.Array([1, None, "a"])[:2],
     "aa": ak.Array([[[1], []], []]),
     "r": ak.Array([[{"x": 1}], []]),
     "uneven": ak.Array([{"x": 1, "y": [[1]]}, {"x": 2, "y": []}]),
@@ -45,6 +47,15 @@ EXAMPLES = {
 
 WHILE_TRACING = """
 np.select([], [], v) => ValueError: one at least is needed
+np.einsum("i,i", i, i, out=np.zeros(())) => UnsupportedError: numpy.einsum of int64 with an out of float64
+np.clip(v, 0, 1, out=i) => TypeError: cannot cast float64 to int64 with the rule 'same_kind'
+z.var(dtype=float) => UnsupportedError: var of complex numbers with a real dtype
+table == table => UnsupportedError: comparing whole records: is not compiled; compare their fields
+table != table => UnsupportedError: comparing whole records
+np.histogram(v, 100, (1e-308, 3e-308)) => ValueError: too many bins for the precision of the range
+ak.max(a, initial=np.nan) => UnsupportedError: ak.max with an initial NaN
+mixed.ndim => UnsupportedError: whose lists are hidden
+ak.broadcast_arrays(mixed_or_none, a) => UnsupportedError: cannot reach into union[
 np.diff(v, -1) => ValueError: the order cannot be negative
 np.gradient(v, edge_order=3) => ValueError: the order at the edges is 1 or 2
 np.interp(z, v, v) => TypeError: needs real coordinates

@@ -166,3 +166,45 @@ def test_verify_reports_differences():
         "result.2 is float64 of shape (), and eagerly int64 of shape ()",
         "argument.0 differs in 1 of 3 items: at [0] it is 1, and eagerly 0",
     )
+
+
+def written_through_an_iterator(x):
+    y = x * 1
+    flat = y.flat
+    z = y + 1
+    flat[0] = 99
+    return y, z
+
+
+def read_through_an_iterator(x):
+    y = x[0] * 1
+    for (position,), item in np.ndenumerate(y):
+        y[position + 1 :] += item
+    return y
+
+
+def read_through_a_masked_array(x):
+    y = x * 1
+    masked = np.ma.array(y)
+    y += 1
+    return masked.sum()
+
+
+def a_bound_that_changes_afterwards(x):
+    first = np.array(1)
+    rows = x[first:]
+    first += 1
+    return rows
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        written_through_an_iterator,
+        read_through_an_iterator,
+        read_through_a_masked_array,
+        a_bound_that_changes_afterwards,
+    ],
+)
+def test_pending_work_keeps_its_order_with_what_python_does(function):
+    assert_same(tracefuse.jit(function, partial=True)(X), function(X))

@@ -1,5 +1,6 @@
 """Whether a function gives a view or a copy, as a later write shows. It must be as in NumPy, or be refused."""
 
+import awkward as ak
 import numpy as np
 import pytest
 import random_numpy
@@ -21,6 +22,7 @@ OTHERS = [
     *("np.expand_dims(x, 1)", "np.flip(x)", "np.roll(x, 0)", "np.tile(x, 1)", "np.pad(x, 0)"),
     *("np.repeat(x, 1, 0)", "np.concatenate([x])", "np.diff(x, 0)", "np.split(x, 2, 1)[1]", "np.take(x, 0, 0)"),
     *("np.nan_to_num(x)", "np.round(x)", "np.clip(x, None, None)", "x.sum(axis=())", "np.einsum('ij->ji', x)"),
+    "np.einsum('ij->ij', x, dtype=x.dtype)",
 ]
 
 
@@ -76,3 +78,109 @@ def test_a_written_argument_whose_items_share_memory_is_refused(strides):
     x = np.lib.stride_tricks.as_strided(np.arange(9.0)[3:], (3, 2), strides)
     with pytest.raises(tracefuse.UnsupportedError, match="argument x is written, but its items share memory"):
         tracefuse.jit(write_source)(expression("x", "x"), x)
+
+
+def test_grids_that_are_not_copied_see_a_write():
+    for options in "", "sparse=True", "indexing='ij'":
+        make = expression(f"np.meshgrid(x[0], x[:, 0], x[1, :2], copy=False, {options})[1]", "x")
+        ours, theirs = (np.arange(12.0).reshape(3, 4) for _ in range(2))
+        assert_same(tracefuse.jit(write_source, backend="reference")(make, ours), write_source(make, theirs))
+
+
+def test_a_view_from_an_eager_step_keeps_its_base_from_being_written():
+    def add_beneath(make, x):
+        base = np.zeros((2, 2))
+        seen = make(base)
+        base += x
+        return seen + base
+
+    compiled = tracefuse.jit(add_beneath, backend="reference")
+    for text in "np.rot90(m)", "m.view()", "m.flat":
+        with pytest.raises(tracefuse.UnsupportedError, match="after an eager step has taken a view of it"):
+            compiled(expression(text, "m"), np.ones((2, 2)))
+    for text in "np.rot90(m.copy())", "np.linalg.det(m)":
+        assert_same(compiled(expression(text, "m"), np.ones((2, 2))), np.ones((2, 2)))
+
+
+def test_an_eager_step_sees_the_strides_of_a_captured_array():
+    turned, gapped = np.arange(4.0).reshape(2, 2).T, np.arange(8.0)[::2]
+
+    def read(x):
+        return x + turned.ravel("K"), gapped.strides
+
+    assert_same(tracefuse.jit(read)(np.ones(4)), read(np.ones(4)))
+
+
+def events():
+    return ak.zip({"pt": ak.unflatten(np.arange(6.0), [2, 0, 3, 1]), "met": np.arange(4.0)}, depth_limit=1)
+
+
+def write_beside_awkward(text, x):
+    """`a` is NumPy's and is written, and `w` is Awkward's."""
+    make = expression(text, "x", "e")
+
+    def function(x, e):
+        a, w = make(x, e)
+        a += 1
+        return a * 1, w
+
+    return function, lambda: (x.copy(), events())
+
+
+@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(x, ak.from_numpy(x))",
+        "(m := x * 2, ak.zip({'a': m})[1:])",
+        "(x[1:], ak.unflatten(x, 2))",
+        "(x, ak.with_field(e, x, 'new')[e.met > 0])",
+        "(x, ak.to_numpy(ak.from_numpy(x)))",
+        "(ak.to_numpy(ak.from_numpy(x)), None)",
+        "(ak.to_numpy(x), None)",
+        "(ak.to_numpy(e.met), None)",
+        "(np.asarray(e.met[1:]), None)",
+        "(ak.to_numpy(ak.flatten(e.pt)), None)",
+        "(ak.to_numpy(w := e.met * 2), w)",
+    ],
+)
+def test_a_write_that_an_awkward_array_may_see_is_refused_at_its_line(text, partial):
+    function, arguments = write_beside_awkward(text, np.arange(4.0))
+    line = function.__code__.co_firstlineno + 2
+    with pytest.raises(tracefuse.UnsupportedError, match=f":{line}: .* may share memory with an Awkward array"):
+        tracefuse.jit(function, backend="reference", partial=partial)(*arguments())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(x, ak.from_numpy(x.copy()))",
+        "(x, e.met * x)",
+        "(x, ak.sum(ak.unflatten(x, 2), axis=1))",
+        "(ak.to_numpy(e.met).copy(), e.met)",
+        "(np.array(e.met), e)",
+        "(ak.to_numpy(e.met * 2), e.met)",
+        "(ak.to_numpy(e.met[e.met > 0]), e.met)",
+        "(ak.to_numpy(ak.flatten(e.pt[e.pt > 0])), e.pt)",
+        "(m := np.array(e.met), ak.num(ak.unflatten(m, 2)))",
+    ],
+)
+def test_a_write_that_no_awkward_array_sees_is_made(text):
+    function, arguments = write_beside_awkward(text, np.arange(4.0))
+    ours, theirs = arguments(), arguments()
+    assert_same(tracefuse.jit(function, backend="reference")(*ours), function(*theirs))
+    assert_same(ours, theirs)
+
+
+def test_records_are_views_and_their_copies_are_not():
+    def edit(p):
+        first, second = p[0], p[1:][0]
+        p["a"] += 9
+        second["a"] = -1
+        np.asarray(p, copy=True)["a"] = 0
+        p[0], p[2] = p[2], p[0]
+        return first["a"], first["b"] * 1
+
+    ours, theirs = (np.array([(n, [n, -n]) for n in range(3)], [("a", "i4"), ("b", "f8", 2)]) for _ in range(2))
+    assert_same(tracefuse.jit(edit)(ours), edit(theirs))
+    np.testing.assert_array_equal(ours, theirs)

@@ -3,9 +3,11 @@
 Each scenario gets a decorator, and gives what it has seen. It runs once with a decorator that does nothing.
 """
 
+import array
 import collections
 import dataclasses
 import functools
+import io
 import itertools
 import math
 import types
@@ -13,7 +15,9 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 from oracle import assert_same
 
 import tracefuse
@@ -158,6 +162,58 @@ def a_closure_of_an_operator(jit):
     return before, negate(vector)
 
 
+def attributes_that_were_missing(jit):
+    class Derived(Settings):
+        pass
+
+    plain, module, own = types.SimpleNamespace(), types.ModuleType("options"), Scaling()
+    functions = [jit(lambda x, each=each: x * getattr(each, "alpha", 2.0)) for each in (plain, module, own, Derived)]
+    before = [each(X) for each in functions]
+    del own.layers
+    plain.alpha = module.alpha = own.alpha = Derived.alpha = 5.0
+    return before, [each(X) for each in functions]
+
+
+def containers_that_have_no_copy(jit):
+    inner, table, record = {"k": 1.0}, pd.DataFrame({"k": [1.0]}), np.ones(1, [("k", float)])[0]
+    wrapped, values, objects = collections.UserDict(inner), inner.values(), np.array([inner])
+    mappings = collections.ChainMap(inner), types.MappingProxyType(inner), wrapped, record
+    functions = [
+        *(lambda x, each=each: x * each["k"] for each in mappings),
+        lambda x: x * sum(values),
+        lambda x: x * objects[0]["k"],
+        lambda x: x * table["k"].iloc[0],
+    ]
+    functions = [jit(each) for each in functions]
+    before = [each(X) for each in functions]
+    inner["k"] = wrapped["k"] = record["k"] = table.loc[0, "k"] = 5.0
+    return before, [each(X) for each in functions]
+
+
+def code_that_is_reloaded_and_a_builtin_that_is_hidden(jit):
+    def helper(x):
+        return x * pow(2, 2) * globals().get("GAIN", 7.0)
+
+    compiled = jit(lambda x: helper(x) + 1)
+    seen = [compiled(X)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(globals(), "pow", min)
+        seen.append(compiled(X))
+    helper.__code__ = (lambda x: -x).__code__
+    return seen, compiled(X)
+
+
+def a_buffer_that_is_filled_again(jit):
+    def total(x):
+        raw, stream = bytearray(4), io.BytesIO(bytes(range(8)))
+        chunk = np.frombuffer(raw, np.uint8)
+        while stream.readinto(raw):
+            x = x + chunk
+        return x
+
+    return jit(total)(X)
+
+
 def one_array_returned_twice(jit):
     first, second = jit(lambda x: (x + 1,) * 2)(X)
     return first is second
@@ -173,6 +229,10 @@ SCENARIOS = [
     a_cached_helper,
     a_polynomial_that_changes,
     a_closure_of_an_operator,
+    attributes_that_were_missing,
+    containers_that_have_no_copy,
+    code_that_is_reloaded_and_a_builtin_that_is_hidden,
+    a_buffer_that_is_filled_again,
     one_array_returned_twice,
 ]
 
@@ -205,15 +265,52 @@ def test_a_view_keeps_its_axes_across_a_break():
     assert_same(tracefuse.jit(turned, partial=True)(np.ones((2, 3))), turned(np.ones((2, 3))))
 
 
-def test_a_write_that_no_tracer_sees_is_undone_and_refused():
-    particles = np.zeros(2, [("x", float), ("name", "U3")])
+@pytest.mark.parametrize(
+    ("captured", "key"),
+    [
+        (np.zeros(2, [("x", int), ("name", "U3")]), "x"),
+        (xr.DataArray(np.zeros(2, int)), 0),
+        (array.array("i", [0]), 0),
+        (bytearray(1), 0),
+    ],
+)
+def test_a_write_that_no_tracer_sees_is_undone_and_refused(captured, key):
+    def move():
+        captured[key] += 1
 
-    def move(step):
-        particles["x"] += step
+    with pytest.raises(tracefuse.UnsupportedError, match="writing a global or captured"):
+        tracefuse.jit(move)()
+    assert not np.any(captured[key])
 
-    with pytest.raises(tracefuse.UnsupportedError, match="writing a global or captured array"):
-        tracefuse.jit(move)(1.0)
-    assert not particles["x"].any()
+
+def test_a_write_beneath_what_python_reads_is_refused():
+    whole, records = np.zeros(4), np.zeros(2, [("k", float)])
+    part, field = whole[:2], records["k"]
+
+    def by_list():
+        part[...] = 1
+        return whole.tolist()
+
+    def by_records():
+        field[...] = 1
+        return records["k"] * 1
+
+    for function in by_list, by_records:
+        with pytest.raises(tracefuse.UnsupportedError, match="shares memory with a captured one"):
+            tracefuse.jit(function)()
+
+
+def test_a_generator_repeats_only_if_the_function_seeds_it():
+    bits, sequence, rng = np.random.PCG64(0), np.random.SeedSequence(0), np.random.default_rng(0)
+    for seed in (lambda: bits), (lambda: sequence.spawn(1)[0]), (lambda: rng.bit_generator):
+        with pytest.raises(tracefuse.UnsupportedError, match="captured source of random numbers"):
+            tracefuse.jit(lambda x, seed=seed: x + np.random.default_rng(seed()).random())(X)
+    assert bits.state == rng.bit_generator.state == np.random.PCG64(0).state
+
+    def seeded(x, seed):
+        return x + np.random.default_rng(seed=seed).random() + np.random.default_rng(sequence).random()
+
+    assert_same([tracefuse.jit(seeded)(X, seed) for seed in (1, 2)], [seeded(X, seed) for seed in (1, 2)])
 
 
 @pytest.mark.parametrize("partial", [False, True])

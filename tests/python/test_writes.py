@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from oracle import assert_same, counting
+from oracle import assert_same, counting, expression
 
 import tracefuse
 
@@ -163,3 +163,25 @@ def test_random_sequences_of_writes(backend):
         except AssertionError as error:
             error.add_note("\n".join(lines))
             raise
+
+
+def test_slices_of_a_reshaped_array_are_followed(backend):
+    def slices():
+        whole = np.arange(24.0).reshape(4, 6)
+        return whole[1:, :4], whole[:-1, 2:]
+
+    both_ways(shift_and_add, slices, backend)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("np.cumsum(x, 1, out=o)", "np.add.accumulate(x, 1, out=o)", "np.cumulative_sum(x, axis=1, out=o)"),
+        *("np.mean(x, 1, out=o[:, 0])", "np.max(x, 0, out=o[0])", "np.clip(x, 0.1, np.float64(5), out=o)"),
+        "np.power(2, e := x.astype(int) - 2, out=o, where=(e >= 0) & (e < 9))",
+    ],
+)
+def test_a_wider_out_is_computed_as_numpy_does(backend, text):
+    both_ways(
+        expression(text, "x", "o"), lambda: (np.float32([[2**24, 1, 1, 1], [0, 3, 0, 5]]), np.zeros((2, 4))), backend
+    )

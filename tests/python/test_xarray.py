@@ -179,3 +179,12 @@ def test_large_coordinates_stay_out_of_the_text():
     assert len(str(tracefuse.trace(lambda x: x + 1, x))) < 5000
     for got, expected in zip(jit(weigh)(x.chunk(a=100)), weigh(x), strict=True):
         assert_alike(got.compute(), expected)
+
+
+def test_a_selection_of_one_number_is_a_view():
+    def double(array):
+        point = array.isel(y=1)
+        point *= 2
+
+    jit(double)(array := xr.DataArray(np.arange(3.0), dims="y"))
+    assert array.values.tolist() == [0, 2, 2]

@@ -23,4 +23,9 @@ using State = std::vector<TypeTracer>;
 [[nodiscard]] State fori_loop(const Operand& lower, const Operand& upper,
                               const std::function<State(const TypeTracer&, const State&)>& body, const State& initial);
 
+namespace detail {
+/// A Python number that array data decide. It raises unless `holds`, where no guard can.
+[[nodiscard]] TypeTracer checked_number(const TypeTracer& number, const TypeTracer& holds, const std::string& problem);
+}  // namespace detail
+
 }  // namespace tracefuse

@@ -12,10 +12,11 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from tracefuse import _core
-from tracefuse._awkward_layouts import Handles, has_opaque, to_awkward
+from tracefuse._awkward_layouts import has_opaque, to_awkward
 from tracefuse._backend_scope import CURRENT
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError
+from tracefuse._handles import Handles
 from tracefuse._lazy.sources import Sliceable, Source
 
 # The name of a method of the C++ class, and its arguments.

@@ -25,6 +25,8 @@ def _is_sliced(array: Any) -> bool:
         return True
     if hasattr(array, "field") and hasattr(array, "flatten"):
         return any(_is_sliced(array.field(position)) for position in range(array.type.num_fields))
+    if hasattr(array, "dictionary"):
+        return _is_sliced(array.dictionary)
     return hasattr(array, "values") and _is_sliced(array.values)
 
 
@@ -34,7 +36,12 @@ def _for_awkward(column: Any) -> Any:
     if pa.types.is_dictionary(column.type) and column.type.index_type.bit_width < 32:
         column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
     chunks = getattr(column, "chunks", [column])
-    return pa.concat_arrays(chunks) if any(map(_is_sliced, chunks)) else column
+    if not any(map(_is_sliced, chunks)):
+        return column
+    joined = pa.concat_arrays(chunks)
+    if pa.types.is_dictionary(joined.type):
+        return pa.DictionaryArray.from_arrays(joined.indices, pa.concat_arrays([joined.dictionary]))
+    return joined
 
 
 def _table_for_awkward(table: Any) -> Any:
@@ -197,6 +204,7 @@ class Parquet(Table):
         groups = range(bisect.bisect_right(starts, first) - 1, bisect.bisect_left(starts, end))
         if (starts[groups[0]], starts[groups[-1] + 1]) == (first, end):
             return to_layout(self._parquet_file().read_row_groups(groups, paths))
+        self._file.checked_path()  # the cursor may be from an earlier call
         with self._lock:
             cursor, self._cursor = self._cursor, None
         batches = []

@@ -16,9 +16,10 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._arguments import from_core, is_awkward, signature_of, to_core
-from tracefuse._awkward_layouts import Handles, has_opaque, parse_type, to_awkward
+from tracefuse._awkward_layouts import has_opaque, parse_type, to_awkward
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError
+from tracefuse._handles import Handles
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.dask_arrays import Blocked
 from tracefuse._lazy.files import need

@@ -9,10 +9,10 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._arguments import is_awkward, signature_of, to_core
-from tracefuse._awkward_layouts import Handles
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
+from tracefuse._handles import Handles
 from tracefuse._lazy.array import LazyArray, LazyRecords
 from tracefuse._transfers import to_host
 

@@ -11,12 +11,12 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from tracefuse import _core
-from tracefuse._awkward_layouts import Handles
 from tracefuse._callers import maker_for
 from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES, USE_A_NUMBER, dense_type
 from tracefuse._errors import UnsupportedError
 from tracefuse._foreign import adopt
+from tracefuse._handles import Handles
 from tracefuse._lazy.files import File
 
 Support: TypeAlias = Literal["basic", "outer_1vector", "outer", "vectorized"]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import abc
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tracefuse import _core
-from tracefuse._awkward_layouts import Handles, item_type, parse_type, present
+from tracefuse._awkward_layouts import item_type, parse_type, present
+from tracefuse._handles import Handles
 from tracefuse._lazy.files import need
 from tracefuse._lazy.sources import Source
 
@@ -43,11 +45,22 @@ class Table(Source):
         )
 
     def _serve(self, handles: Handles, key: tuple[slice], has_points: bool, parts: list[bool]) -> object:
-        item, length = parse_type(self.item), key[0].stop - key[0].start
-        if length == 0:
+        item, rows = parse_type(self.item), key[0]
+        if rows.start == rows.stop:
             return item, 0, list(empty_buffers(item))
-        layout = self.read_rows(key[0].start, key[0].stop, columns_for(self.item, parts))
-        return item, layout.length, list(_Buffers(handles).of(item, layout, parts))
+        length, buffers = self._read_parts(rows, parts)
+        for position, each in enumerate(buffers):
+            if type(each) is _Opaque:
+                again = functools.partial(self._read_opaque, rows, list(parts), position)
+                buffers[position] = handles.of(each.layout, each.description, again)
+        return item, length, buffers
+
+    def _read_parts(self, rows: slice, parts: list[bool]) -> tuple[int, list[Any]]:
+        layout = self.read_rows(rows.start, rows.stop, columns_for(self.item, parts))
+        return layout.length, list(_Buffers().of(parse_type(self.item), layout, parts))
+
+    def _read_opaque(self, rows: slice, parts: list[bool], position: int) -> Any:
+        return self._read_parts(rows, parts)[1][position].layout
 
 
 def item_of_form(form: Any) -> str:
@@ -104,15 +117,22 @@ def _beneath_option(layout: Any) -> Any:
     return (layout.to_ByteMaskedArray(True) if layout.is_indexed else layout).content[: layout.length]
 
 
+class _Opaque(NamedTuple):
+    layout: Any
+    description: str
+
+
+_Part: TypeAlias = NDArray[Any] | _Opaque | None
+
+
 class _Buffers:
     """The wanted buffers of a type, from a layout of any form that holds them."""
 
-    def __init__(self, handles: Handles, is_masked: bool = False) -> None:
-        self._handles = handles
+    def __init__(self, is_masked: bool = False) -> None:
         # Beneath a None, a file may hold None where the type has no option.
         self._is_masked = is_masked
 
-    def of(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[NDArray[Any] | None]:
+    def of(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[_Part]:
         if not any(parts):
             yield from [None] * len(parts)
             return
@@ -124,15 +144,15 @@ class _Buffers:
             layout = _beneath_option(layout)
         if form == "option":
             yield np.ones(layout.length, bool) if mask is None and parts[0] else mask
-            yield from _Buffers(self._handles, True).of(item._contents[0], layout, parts[1:])
+            yield from _Buffers(is_masked=True).of(item._contents[0], layout, parts[1:])
         elif mask is not None and not mask.all():
             raise ValueError(f"a source has None in a column of {item}, which cannot hold it")
         elif form == "opaque":
-            yield self._handles.of(layout, item._name)
+            yield _Opaque(layout, item._name)
         else:
             yield from self._of_direct(item, layout.project() if layout.is_indexed else layout, parts)
 
-    def _of_direct(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[NDArray[Any] | None]:
+    def _of_direct(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[_Part]:
         if item._form == "number":
             yield np.zeros(0, item._dtype) if layout.is_unknown else np.asarray(layout.data)
         elif item._form == "regular":
@@ -142,7 +162,9 @@ class _Buffers:
             yield np.asarray(lists.offsets.data) if parts[0] else None
             yield from self.of(item._contents[0], lists.content, parts[1:])
         else:
+            # The slots of a tuple that were read are numbered anew.
+            slots = itertools.count() if layout.is_tuple and len(layout.contents) < len(item._contents) else None
             start = 0
             for name, content in fields_of(item):
                 own = parts[start : (start := start + content._parts)]
-                yield from self.of(content, layout.content(name) if any(own) else None, own)
+                yield from self.of(content, layout.content(next(slots) if slots else name) if any(own) else None, own)

@@ -12,7 +12,7 @@ import numpy as np
 from tracefuse import _core
 from tracefuse._dtypes import dtype_name, optional_dtype
 from tracefuse._errors import located, unsupported
-from tracefuse._numpy.mapping import array_result, dense, handle, handles, lengths, maps, result
+from tracefuse._numpy.mapping import array_result, as_array, dense, handle, handles, lengths, maps, result
 from tracefuse._proxies import CREATORS
 from tracefuse._tracer import TypeTracer, active, to_length, to_size
 
@@ -93,10 +93,10 @@ def copy(a: object, order: Any = "K", subok: Any = False) -> Any:
 def array(
     object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", subok: Any = False, ndmin: Any = 0
 ) -> Any:
-    is_array = isinstance(object, TypeTracer) and not object._is_scalar and not object._is_awkward
+    is_array = isinstance(object, TypeTracer) and not object._is_scalar
     made = handle(object)
     if made.kind is _core.Kind.awkward:
-        made = _core.to_numpy(made)
+        object = array_result(made := _core.to_numpy(made))
     name = made.dtype if dtype is None else dtype_name(dtype)
     may_share = is_array and not copy and (dtype is None or np.dtype(dtype) == object.dtype)
     if may_share and order in ("C", "F") and made.ndim > 0:
@@ -207,6 +207,11 @@ def diag(v: object, k: Any = 0) -> Any:
 def meshgrid(*xi: object, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> tuple[Any, ...]:
     if indexing not in ("xy", "ij"):
         raise ValueError(located("meshgrid", f"indexing is 'xy' or 'ij', not {indexing!r}"))
-    grids = map(result, dense.meshgrid(handles(xi), indexing == "xy", bool(sparse)))
-    # NumPy's would be views, so a write to one of these would be lost.
-    return tuple(each if copy else np.broadcast_to(each, each.shape) for each in grids)
+    grids = tuple(map(result, dense.meshgrid(handles(xi), indexing == "xy", bool(sparse))))
+    if copy:
+        return grids
+    axes = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
+    return tuple(
+        np.broadcast_to(as_array(x).reshape(-1, *[1] * (len(xi) - 1 - axis)), grid.shape)
+        for x, axis, grid in zip(xi, axes, grids, strict=True)
+    )

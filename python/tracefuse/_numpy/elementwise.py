@@ -42,7 +42,11 @@ def select(condlist: Any, choicelist: Any, default: object = 0) -> Any:
 @maps(np.clip)
 def clip(a: object, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
     array = clipped = as_array(a)
-    for name, bound in [("maximum", min if a_min is None else a_min), ("minimum", max if a_max is None else a_max)]:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if isinstance(low, float) and high is not None and "float" in array._handle.dtype:
+        # A weak bound is rounded to the dtype of all three.
+        clipped = astype(array, apply_ufunc("minimum", (array, high))._handle.dtype, copy=False)
+    for name, bound in [("maximum", low), ("minimum", high)]:
         if bound is not None and not _is_beyond_dtype(array, bound, name):
             clipped = apply_ufunc(name, (clipped, bound))
     return astype(array, array._handle.dtype) if clipped is array else clipped

@@ -64,7 +64,11 @@ def einsum(
     arrays = [as_array(each) for each in operands]
     for each in arrays if dtype is not None else ():
         require_cast(each.dtype, dtype, casting)
-    return result(dense.einsum(subscripts, handles([each if dtype is None else each.astype(dtype) for each in arrays])))
+    return result(
+        dense.einsum(
+            subscripts, handles([each if dtype is None else each.astype(dtype, copy=False) for each in arrays])
+        )
+    )
 
 
 @maps(np.cross, np.linalg.cross)

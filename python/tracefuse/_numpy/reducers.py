@@ -11,7 +11,7 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._dtypes import optional_dtype
-from tracefuse._errors import located
+from tracefuse._errors import located, unsupported
 from tracefuse._numpy.mapping import (
     as_array,
     axes,
@@ -91,7 +91,7 @@ def _mean(name: str) -> Callable[..., Any]:
     def mapped(
         a: object, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
     ) -> Any:
-        return reduce(name, a, axis, keepdims, dtype=dtype, where=where)
+        return reduce(name, a, axis, keepdims, dtype=wide_enough(a, dtype, out), where=where)
 
     return mapped
 
@@ -110,6 +110,8 @@ def _spread(name: str) -> Callable[..., Any]:
     ) -> Any:
         if correction is not None and ddof != 0:
             raise ValueError(located(name, "takes ddof or correction, not both"))
+        if dtype is not None and np.dtype(dtype).kind != "c" and np.iscomplexobj(as_array(a)):
+            raise unsupported(f"{name} of complex numbers with a real dtype", "leave the dtype out")
         return reduce(
             name, a, axis, keepdims, ddof=ddof if correction is None else correction, dtype=dtype, where=where
         )
@@ -144,7 +146,7 @@ def _running(name: str) -> Callable[..., Any]:
     ufunc = np.add if name.endswith("sum") else np.multiply
 
     def mapped(a: object, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        x = as_array(a)
+        x, dtype = as_array(a), wide_enough(a, dtype, out)
         if x._is_awkward and name == "cumsum" and dtype is None:
             return result(_core.cumsum(x._handle, one_axis(axis)))
         if name.startswith("nan") and np.dtype(x._handle.dtype).kind in "fc":
@@ -160,7 +162,7 @@ def _cumulative(name: str) -> Callable[..., Any]:
     ) -> Any:
         if axis is None and as_array(x).ndim > 1:
             raise ValueError(located(name, "needs an axis for an array of several dimensions"))
-        running = _running(name)(x, axis, dtype)
+        running = _running(name)(x, axis, dtype, out)
         if not include_initial:
             return running
         widths = [(0, 0)] * running.ndim

@@ -20,6 +20,7 @@ from tracefuse._tracer import (
     call_mapped,
     ufunc_name,
     write_out,
+    write_result,
 )
 
 UNSET: Any = object()
@@ -54,6 +55,8 @@ def _call(
             del options[name]
     if dtype is not None or casting != "same_kind":
         inputs = _in_loop_dtypes(ufunc, inputs, dtype, casting)
+    if ufunc is np.power and where is not True and np.ndim(inputs[1]) > 0:
+        inputs = inputs[0], np.where(where, inputs[1], np.ones_like(inputs[1]))  # what is masked off must not raise
     if options:
         results = [
             call_mapped(f"{ufunc.__name__} with {', '.join(options)}=", NUMPY_FUNCTIONS.get(ufunc), inputs, options)
@@ -104,15 +107,16 @@ def _reduce(
     reduced = result(
         dense.ufunc_reduce(name, x._handle, chosen, bool(keepdims), optional_dtype(dtype), mask, optional(initial))
     )
-    return reduced if out is None else write_out(out, reduced)
+    return reduced if out is None else write_result(f"{name}.reduce", out, reduced)
 
 
 def _accumulate(ufunc: np.ufunc, /, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     x, out = as_array(array), _only(out)
     if x.ndim == 0:
         raise TypeError(located("accumulate", "needs an array, not a single number"))
-    running = result(dense.ufunc_accumulate(ufunc_name(ufunc), x._handle, operator.index(axis), optional_dtype(dtype)))
-    return running if out is None else write_out(out, running)
+    name, dtype = ufunc_name(ufunc), wide_enough(x, dtype, out)
+    running = result(dense.ufunc_accumulate(name, x._handle, operator.index(axis), optional_dtype(dtype)))
+    return running if out is None else write_result(f"{name}.accumulate", out, running)
 
 
 def _outer(ufunc: np.ufunc, /, a: Any, b: Any, **options: Any) -> Any:
