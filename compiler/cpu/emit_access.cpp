@@ -1,6 +1,7 @@
 #include "emit_access.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
@@ -98,6 +99,23 @@ Value* stream(llvm::IRBuilder<>& ir, Value* values, Value* address, Value* strea
     return branch(ir, ir.CreateIsNull(excess), [&] { return store(true); }, until_aligned);
   };
   return branch(ir, streams, if_aligned, [&] { return store(false); });
+}
+
+Value* load_under_any_mask(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* type, Value* address, Value* mask) {
+  // With all lanes off the address may be far out of bounds, and suppressing that fault takes hundreds of cycles.
+  address = ir.CreateSelect(ir.CreateOrReduce(mask), address, address_of_zero(ir));
+  // Where LLVM 19 splits an AVX2 load in two and can tell that one half is all off, it may load that half whole.
+  if (!target.has_masks && type->getScalarSizeInBits() == 64) {
+    Value* bits = ir.CreateSExt(mask, type->getWithNewType(ir.getInt32Ty()));
+    auto* hide =
+        llvm::InlineAsm::get(llvm::FunctionType::get(bits->getType(), {bits->getType()}, false), "", "=x,0", false);
+    llvm::CallInst* hidden = ir.CreateCall(hide, {bits});
+    hidden->setDoesNotAccessMemory();
+    hidden->setDoesNotThrow();
+    hidden->addFnAttr(llvm::Attribute::WillReturn);
+    mask = ir.CreateIsNeg(hidden);
+  }
+  return ir.CreateMaskedLoad(type, address, any_alignment, mask, llvm::Constant::getNullValue(type));
 }
 
 // Lanes that are off read the first item, which exists if any lane is on. Columns that share an index share its lanes.

@@ -24,6 +24,10 @@ struct Scattered {
   llvm::Value* mask;
 };
 
+/// Consecutive items, and zero in lanes that are off, for a mask that is more than the end of a loop.
+llvm::Value* load_under_any_mask(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* type, llvm::Value* address,
+                                 llvm::Value* mask);
+
 /// The item at each place, and zero in lanes that are off.
 llvm::Value* gather(llvm::IRBuilder<>& ir, const Target& target, llvm::Type* item, const Scattered& places);
 

@@ -169,11 +169,8 @@ class KernelEmitter {
       if (!target_.has_masks && kernel_.memories[access.number].is_scratch && access.operands[2] == loop::none)
         return ir_.CreateSelect(mask, ir_.CreateAlignedLoad(type, address(access), any_alignment), zero);
       if (target_.has_masks || (target_.vector_bits == 256 && item_size(access.dtype) >= 4)) {
-        // With all lanes off the address may be far out of bounds, and suppressing that fault takes hundreds of cycles.
-        Value* from = access.operands[2] == loop::none
-                          ? address(access)
-                          : ir_.CreateSelect(ir_.CreateOrReduce(mask), address(access), address_of_zero(ir_));
-        return ir_.CreateMaskedLoad(type, from, any_alignment, mask, zero);
+        return access.operands[2] == loop::none ? ir_.CreateMaskedLoad(type, address(access), any_alignment, mask, zero)
+                                                : load_under_any_mask(ir_, target_, type, address(access), mask);
       }
     }
     Value* stride = unit(access) == item ? stride_of(access.operands[1]) : nullptr;

@@ -27,7 +27,7 @@ _READ_ANY = frozenset({"__dict__", "vars", "getattr", "asdict", "astuple", "attr
 # Libraries' objects with a state that users change.
 _STATEFUL = (ChainMap, UserDict, UserList, np.poly1d, np.vectorize, *np.polynomial.Polynomial.__bases__)
 _MAPPINGS = (dict, types.MappingProxyType)
-_DICT_VIEWS = tuple(type(view) for view in ({}.keys(), {}.values(), {}.items()))
+_DICT_VIEWS = type({}.keys()), type({}.values()), type({}.items())
 
 
 def _names(code: types.CodeType) -> Iterator[str]:

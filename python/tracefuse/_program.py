@@ -26,7 +26,7 @@ from tracefuse._behaviors import Behaviors
 from tracefuse._callers import Callers, Originals
 from tracefuse._device_array import DeviceArray
 from tracefuse._errors import GuardError, UnsupportedError
-from tracefuse._foreign import note_write
+from tracefuse._foreign import note_write, views_the_same
 from tracefuse._handles import Handles
 from tracefuse._lazy import dask_calls
 from tracefuse._lazy.array import LazyArray
@@ -301,8 +301,10 @@ def _prepare_write(array: Any, name: str, callers: Callers | None) -> None:
         is_writable = isinstance(array, np.ndarray) and array.flags.writeable
     if not is_writable:
         raise ValueError(f"the function writes its argument {name}, which is read-only")
-    if callers is not None:
-        note_write(callers.original(array))
+    if callers is not None and (original := callers.original(array)) is not array:
+        if type(array) is np.ndarray and not views_the_same(original, array):
+            raise ValueError(f"the function writes its argument {name}, which gives only a copy through DLPack")
+        note_write(original)
 
 
 def compile(graph: Graph, backend: str | None = None, fast_math: bool = False, allow_transfers: bool = True) -> Program:

@@ -157,6 +157,7 @@ def _as_floats(operands: tuple[Any, ...]) -> tuple[Any, ...]:
 def _checked(name: str, operands: tuple[Any, ...], number: _core.Tracer) -> _core.Tracer:
     """Raises in the call where Python would differ, for operands that no guard can look at."""
     left, right = operands[0], operands[-1]
+    holds: Any
     if _core.has_example_value(number):
         return number
     if name in _DIVISIONS:
@@ -164,7 +165,7 @@ def _checked(name: str, operands: tuple[Any, ...], number: _core.Tracer) -> _cor
             return number
         holds, problem = apply_ufunc("not_equal", (right, 0)), "divides a Python number by zero"
     elif all(isinstance(each, int) for each in operands):
-        holds = abs(apply_ufunc(name, _as_floats(operands))) < _LARGEST_ESTIMATE  # type: ignore[arg-type]
+        holds = np.absolute(apply_ufunc(name, _as_floats(operands))) < _LARGEST_ESTIMATE
         problem = "makes a Python int of more than 64 bits; use a float, or np.int64 for one that wraps"
     elif name == "power" and not (type(right) is int and right >= 0):
         is_complex = np.logical_and(left < 0, right % 1 != 0)

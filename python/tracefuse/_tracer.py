@@ -6,7 +6,6 @@ import contextvars
 import functools
 import inspect
 import operator
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -36,7 +35,12 @@ ACTIVE: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recor
 
 _UFUNC_NAMES = frozenset(_core.ufunc_names())
 _XARRAY_ESCAPES = ("DataArray.values", "DataArray.to_numpy")
-_ONLY_CASTS_TO_OUT = re.compile(r"(min|max|imum\.\w+|any|all|take|clip|concatenate|stack|outer)$")
+# Functions that know how to compute for any `out`, which then takes a cast: one within its kind, or any.
+_CASTS_WITHIN_KIND = frozenset({"clip", "concatenate", "stack", "outer"})
+_CASTS_FREELY = frozenset(
+    """min max amin amax nanmin nanmax minimum maximum argmin argmax any all take
+    sum nansum cumsum add prod nanprod cumprod multiply""".split()
+)
 # No array is this long, and sums of such bounds cannot overflow.
 _FARTHEST_POSITION = 2**60
 
@@ -435,12 +439,14 @@ def write_out(out: Any, result: TypeTracer, casting: Any = "unsafe") -> TypeTrac
 
 def write_result(name: str, out: Any, result: TypeTracer) -> TypeTracer:
     """As `write_out`, for a function other than a ufunc. Most of those compute in another way for another `out`."""
-    if isinstance(out, TypeTracer):
+    words = name.split(".")
+    if not _CASTS_WITHIN_KIND.isdisjoint(words):
+        return write_out(out, result, "same_kind")
+    if isinstance(out, TypeTracer) and _CASTS_FREELY.isdisjoint(words):
         own, wanted = np.dtype(result._handle.dtype), np.dtype(out._handle.dtype)
-        is_narrowed = own.kind == wanted.kind and np.can_cast(wanted, own)
-        if not is_narrowed and not _ONLY_CASTS_TO_OUT.search(name):
+        if wanted.kind not in (own.kind, "f") or not np.can_cast(wanted, own):
             raise unsupported(f"{name} of {own} with an out of {wanted}", "assign the result instead")
-    return write_out(out, result, "same_kind")
+    return write_out(out, result)
 
 
 _signature = functools.cache(inspect.signature)

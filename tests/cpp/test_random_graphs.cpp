@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 #include "gpu.h"
 
@@ -44,26 +45,21 @@ std::optional<std::vector<Array>> outcome(const Program& program, const std::vec
 /// Takes the nodes that a hash of their number picks, and has the reference evaluate them.
 class Meddler final : public detail::CompilingNplike {
  public:
-  Meddler() : CompilingNplike({.name = "meddler", .primary_types = {"numpy:ndarray"}, .before = {"cpu"}}) {}
+  Meddler() : CompilingNplike({.name = "meddler", .primary_types = {"numpy:ndarray"}, .is_opt_in = true}) {}
 
   [[nodiscard]] Refusal refusal(const detail::Module& /*module*/, detail::NodeId node) const override {
-    return is_on && (node * 2654435761U >> 16U) % 4 == 0 ? std::nullopt : std::optional(WillNotHandle{"not its turn"});
+    return (node * 2654435761U >> 16U) % 4 == 0 ? std::nullopt : std::optional(WillNotHandle{"not its turn"});
   }
 
   [[nodiscard]] std::unique_ptr<detail::Executable> compile(const detail::Region& region) const override {
     return detail::make_reference_nplike()->compile(region);
   }
-
-  bool is_on = false;
 };
 
-Meddler& meddler() {
-  static const auto instance = [] {
-    auto made = std::make_shared<Meddler>();
-    register_nplike(made);
-    return made;
-  }();
-  return *instance;
+std::vector<std::string> meddlers_for(std::uint64_t seed) {
+  static std::once_flag is_registered;
+  std::call_once(is_registered, [] { register_nplike(std::make_shared<Meddler>()); });
+  return seed % 7 == 0 ? std::vector<std::string>{"meddler"} : std::vector<std::string>{};
 }
 
 // A column-major argument stays so.
@@ -117,12 +113,11 @@ void check_seeds(bool ragged, bool uses_gpu, bool streams = false) {
     detail::Tuning unoptimised;
     unoptimised.optimises = false;
     const auto expected = outcome(Program(graph, {.backend = "reference"}, unoptimised), arguments);
-    meddler().is_on = seed % 7 == 0;
+    const BackendScope scope({.prioritize = meddlers_for(seed)});
     const Program program(parsed, where == Where::pinned_to_gpu ? CompileOptions{"cuda"} : CompileOptions{},
                           tuning_for(seed));
     const std::vector<Array> given = moved(arguments, where);
     const auto got = streams ? outcome(program, in_chunks(graph, given, seed)) : outcome(program, given);
-    meddler().is_on = false;
     // Fusion may drop an error that no result depends on, but never adds one.
     if (!expected) continue;
     INFO(program.dump("placed") << program.explain());

@@ -234,3 +234,16 @@ for power in 2, 3:
 print("passed")
 """
     assert run_python(code, JAX_PLATFORMS="cpu").startswith("passed\n")
+
+
+def test_a_write_to_what_exports_a_copy_is_refused():
+    class Copying(Bare):
+        def __dlpack__(self, **options):
+            return X.copy().__dlpack__(**options)
+
+        def __init__(self):
+            self.device = (1, 0)
+
+    assert_same(jit(np.negative)(Copying()), -X)
+    with pytest.raises(ValueError, match="writes its argument x, which gives only a copy through DLPack"):
+        jit(lambda x: x.fill(0))(Copying())

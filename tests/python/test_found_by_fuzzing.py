@@ -1,9 +1,11 @@
 """The smallest program for each fault that a fuzzer has found, and for its like."""
 
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pytest
-from oracle import assert_same, expression, guard_pages
+from oracle import assert_same, expression, guard_pages, tuned
 from scipy import special
 
 import tracefuse
@@ -73,3 +75,16 @@ def test_lists_that_take_over_a_slot_of_scratch_have_bounds_of_their_own(same):
         return runs, pairs, ak.nanvar(ak.pad_none(ak.count_nonzero(runs, axis=-1), 3, 0, clip=True), axis=None)
 
     same(function, ak.Array([[1.0, -1.0], [-3.0, 2.0, -3.0, 0.0]]), ak.Array([[-2, 2], [1]]))
+
+
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="needs AVX2")
+def test_half_a_vector_that_is_always_off_is_not_loaded():
+    def function(x):
+        rows = np.pad(np.lib.stride_tricks.sliding_window_view(np.clip(x, -1, 5), 2, -1), (0, 2))
+        rows[1:] += rows[:-1]
+        return np.argmax(rows, axis=1), np.clip(rows, -1, 5)
+
+    x = np.arange(6).reshape(2, 3)
+    program = tuned(tracefuse.trace(function, x), "cpu", processor="haswell")
+    with guard_pages("after"):
+        assert_same(program(x), function(x))

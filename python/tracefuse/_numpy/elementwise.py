@@ -103,7 +103,7 @@ def array_equal(a1: object, a2: object, equal_nan: Any = False) -> Any:
 
 @maps(np.astype)
 def astype(
-    x: TypeTracer,
+    x: Any,
     dtype: Any,
     order: Any = "K",
     casting: Any = "unsafe",

@@ -91,9 +91,11 @@ def member(kind: Any, option: str, name: Any) -> Any:
 
 
 def wide_enough(array: object, dtype: Any, out: Any) -> Any:
-    """The dtype that a reduction is asked for, by `dtype` or by floats as its `out`."""
-    is_implied = dtype is None and isinstance(out, TypeTracer) and np.dtype(out._handle.dtype).kind in "fc"
-    return np.result_type(handle(array).dtype, out._handle.dtype) if is_implied else dtype
+    """The dtype that a reduction is asked for, by `dtype` or by an `out` that makes it inexact."""
+    if dtype is not None or not isinstance(out, TypeTracer):
+        return dtype
+    common = np.result_type(handle(array).dtype, out._handle.dtype)
+    return common if common.kind in "fc" else None
 
 
 def require_cast(source: Any, target: Any, casting: Any) -> None:
