@@ -37,6 +37,12 @@ TypeTracer full(const TypeTracer& like, const Shape& shape, const Operand& value
 
 TypeTracer copy(const Operand& x) {
   const Call call("copy", {x});
+  if (Value array = call.read(x); array.kind == Kind::awkward) {
+    array.columns = map_leaves(call.recorder(), array.columns, [&](const Columns& leaf) {
+      return leaf.is(Columns::Form::leaf) ? Columns::leaf(call.recorder().add(Op::copy, {leaf.node})) : leaf;
+    });
+    return call.result(std::move(array));
+  }
   TypeTracer copied = call.result(Expr{&call.recorder(), call.read_dense(x)}.apply(Op::copy));
   Access::view(copied).base->is_row_major = true;
   return copied;

@@ -271,8 +271,8 @@ TypeTracer astype(const Operand& x, DType dtype) {
   value.columns = map_leaves(call.recorder(), value.columns, [&](const Columns& leaf) {
     if (leaf.name == "string" || leaf.name == "bytes") return leaf;
     const Expr numbers{&call.recorder(), leaf.node};
-    return Columns::leaf(
-        (dtype_of(call.recorder(), {Kind::awkward, leaf}) == dtype ? numbers.apply(Op::copy) : numbers.to(dtype)).id);
+    if (dtype_of(call.recorder(), {Kind::awkward, leaf}) != dtype) return Columns::leaf(numbers.to(dtype).id);
+    return value.kind == Kind::awkward ? leaf : Columns::leaf(numbers.apply(Op::copy).id);
   });
   return call.result(std::move(value));
 }

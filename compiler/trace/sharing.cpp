@@ -7,13 +7,20 @@ namespace {
 
 enum class Picks : std::uint8_t { may_share, are_copied };
 
+// Whether Awkward may take these items with no copy: as a range, or as lists that lie side by side.
+bool may_be_range(const Module& module, NodeId index) {
+  while (has(module[index].op, property::view)) index = module[index].operands[0];
+  const Node& node = module[index];
+  if (node.op == Op::gather) return may_be_range(module, node.operands[1]);
+  if (node.op == Op::pick) return module[node.operands[2]].op == Op::local_index;
+  return node.op == Op::positions || node.op == Op::sliced_items;
+}
+
 // The node, and those that it only moves items from.
 void add_sources(const Module& module, NodeId id, Picks picks, std::set<NodeId>& sources) {
   while (sources.insert(id).second && (module[id].op == Op::gather || has(module[id].op, property::view))) {
-    if (module[id].op == Op::gather && picks == Picks::are_copied) {
-      const Op index = module[module[id].operands[1]].op;
-      if (index == Op::parents || index == Op::as_index) return;
-    }
+    if (module[id].op == Op::gather && picks == Picks::are_copied && !may_be_range(module, module[id].operands[1]))
+      return;
     id = module[id].operands[0];
   }
 }

@@ -132,7 +132,13 @@ def backend(*arrays: object) -> str:
     return "cpu"
 
 
-AWKWARD_FUNCTIONS.update(copy=to_packed, materialize=to_packed)
+@_compiled
+def copy(array: object) -> TypeTracer:
+    packed = to_packed(array)
+    return packed._wrap(_core.dense.copy(packed._handle))
+
+
+AWKWARD_FUNCTIONS.update(materialize=to_packed)
 
 
 # Records

@@ -15,6 +15,7 @@ import numpy as np
 from tracefuse._arguments import is_awkward
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._foreign import views_the_same
+from tracefuse._proxies import POLYNOMIALS
 from tracefuse._user_code import attributes_of, is_library, may_be_users
 from tracefuse._xarray import is_labelled, state_of, take_apart
 
@@ -25,9 +26,9 @@ _MISSING = object()
 # Code that names one of these may read any attribute.
 _READ_ANY = frozenset({"__dict__", "vars", "getattr", "asdict", "astuple", "attrgetter"})
 # Libraries' objects with a state that users change.
-_STATEFUL = (ChainMap, UserDict, UserList, np.poly1d, np.vectorize, *np.polynomial.Polynomial.__bases__)
+_STATEFUL = (ChainMap, UserDict, UserList, np.vectorize, *POLYNOMIALS)
 _MAPPINGS = (dict, types.MappingProxyType)
-_DICT_VIEWS = type({}.keys()), type({}.values()), type({}.items())
+_DICT_VIEWS: tuple[type, ...] = type({}.keys()), type({}.values()), type({}.items())
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
@@ -146,8 +147,9 @@ class Captures:
             self.checks.append(lambda: views_the_same(value, view))
             self._pending.append(view)
         elif kind in (array.array, bytearray, np.void):
-            items = bytes(memoryview(value))
-            self.checks.append(lambda: bytes(memoryview(value)) == items)
+            read = value.tobytes if kind is np.void else functools.partial(bytes, value)
+            items = read()
+            self.checks.append(lambda: read() == items)
         elif str(kind.__module__).partition(".")[0] == "pandas" and hasattr(kind, "equals"):
             self.checks.append(functools.partial(value.equals, value.copy()))
         elif kind in _DICT_VIEWS:

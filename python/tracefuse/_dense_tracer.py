@@ -39,6 +39,15 @@ def _is_asked_by_xarray() -> bool:
     return "xarray" in sys.modules and str(sys._getframe(2).f_globals.get("__name__")).startswith("xarray.")
 
 
+def _as_outer(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """NumPy's subscript that takes each of the key's items along an axis of its own."""
+    items = [np.arange(size)[item] if type(item) is slice else item for item, size in zip(key, shape, strict=True)]
+    later = [sum(np.ndim(each) for each in items[axis + 1 :]) for axis in range(len(items))]
+    return tuple(
+        item.reshape(-1, *[1] * count) if np.ndim(item) else item for item, count in zip(items, later, strict=True)
+    )
+
+
 def _eager_method(name: str) -> Callable[..., Any]:
     return lambda x, /, *args, **kwargs: getattr(x, name)(*args, **kwargs)
 
@@ -137,8 +146,13 @@ class DenseTracer(ArrayTracer, kind=_core.Kind.numpy):
             key = (*key, ...)
         return super().__getitem__(key)
 
+    def __setitem__(self, key: Any, value: object) -> None:
+        # xarray passes its outer subscripts on as they are to an array that is not NumPy's.
+        is_outer = sys._getframe(1).f_code.co_name == "_oindex_set" and _is_asked_by_xarray()
+        self._assign(_as_outer(key, self.shape) if is_outer else key, value)
+
     @steps(operator.setitem)
-    def __setitem__(self, key: object, value: object) -> None:
+    def _assign(self, key: object, value: object) -> None:
         if self._is_scalar:
             raise TypeError(located("setitem", "a NumPy scalar does not support item assignment"))
         keys, values = self._to_keys(key), self._operand(value)

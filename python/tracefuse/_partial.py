@@ -89,8 +89,8 @@ class PartialRecording(Recording):
         # For each input that is a NumPy array, by its variable.
         self._arrays: dict[int, tuple[Any, _core.Tracer]] = {}
         self._awkward_inputs: list[TypeTracer] = []
-        # Arrays that an object from an eager step may read or write at any time, each with a way to it while it lives.
-        self._escaped: list[tuple[Any, Callable[[], object]]] = []
+        # Arrays that something from an eager step still views, and may read or write at any time.
+        self._loans: weakref.WeakSet[_Loan] = weakref.WeakSet()
 
     def made(self, tracer: TypeTracer) -> None:
         if tracer._node is not None:
@@ -127,41 +127,38 @@ class PartialRecording(Recording):
             ACTIVE.reset(token)
         if reason is not None:
             return self.run_eagerly(step, reason)
-        if self._escaped and self._uses_escaped_array():
+        if any(self._sharing(loan.owner) for loan in self._loans):
             self.flush(located("array", "is also in the hands of an object from an eager step"))
         return result
-
-    def _uses_escaped_array(self) -> bool:
-        self._escaped = [each for each in self._escaped if each[1]() is not None]
-        return any(self._sharing(array) for array, _ in self._escaped)
 
     def run_eagerly(self, step: Step, reason: str) -> Any:
         if self._depth > 0:
             raise UnsupportedError(f"{reason}, and cannot run eagerly inside a compiled loop or branch")
         self.flush(reason)
         operands: dict[int, TypeTracer] = {}
-        arrays: list[Any] = []
+        loans: dict[int, Any] = {}
 
         def concrete(item: Any) -> Any:
             if not isinstance(item, TypeTracer):
                 return item
-            value = self._on_host(item)
+            value = loans[id(item)] if id(item) in loans else self._on_host(item)
+            if type(value) is np.ndarray and id(item) not in loans:
+                value = loans[id(item)] = np.asarray(loan := _Loan(value, value))
+                self._loans.add(loan)
             if isinstance(item, DenseTracer) and not item._is_scalar:
                 operands[id(value)] = item
-                arrays.append(value)
             return value
 
-        result = self.eagerly(step.eager, *map_items((step.args, step.kwargs), concrete))
-
         def traced(item: Any) -> Any:
-            if not step.escapes and (id(item) in operands or is_holdable(item)):
-                return operands[id(item)] if id(item) in operands else self.hold(item)
-            # The array itself lives as long as its tracer does.
-            item = item.view() if id(item) in operands else item
-            self._escaped += [(array, _while_alive(item)) for array in arrays if _may_keep(item, array)]
-            return item
+            if id(item) in operands or not is_holdable(item):
+                return operands.get(id(item), item)
+            # A tracer follows the view, which need not keep the loan.
+            base: Any = item.base if type(item) is np.ndarray else None
+            lent = [each.base.owner for each in loans.values() if each is base]
+            return self.hold(np.asarray(_Loan(item, lent)) if lent else item)
 
-        return map_items(result, traced)
+        result = self.eagerly(step.eager, *map_items((step.args, step.kwargs), concrete))
+        return result if step.escapes else map_items(result, traced)
 
     def flush(self, reason: str) -> None:
         """Runs the graph so far. Each tracer still in use then holds its value, or is a view of one that does."""
@@ -347,17 +344,11 @@ class _Missing:
     """Held in place of None, which a reduction of an empty Awkward array gives."""
 
 
-def _may_keep(owner: Any, array: Any) -> bool:
-    if isinstance(owner, np.ndarray):
-        return bool(np.may_share_memory(owner, array))
-    return owner is not None and not isinstance(owner, int | float | complex | str | bytes | np.generic | np.dtype)
+class _Loan:
+    """The base of an array that views another, and so lives for as long as any view of that array does."""
 
-
-def _while_alive(value: object) -> Callable[[], object]:
-    try:
-        return weakref.ref(value)
-    except TypeError:
-        return lambda: value
+    def __init__(self, array: Any, owner: Any) -> None:
+        self.__array_interface__, self.owner = array.__array_interface__, owner
 
 
 def _outlives_graph(tracer: TypeTracer | None) -> bool:

@@ -38,6 +38,7 @@ _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _RANDOM_MODULES = frozenset({"random", "secrets", "numpy.random"})
 _CLOCK_MODULES = frozenset({"time"})
 _BUFFERS = (np.ndarray, array.array, bytearray, memoryview, mmap.mmap)
+POLYNOMIALS = (np.poly1d, *np.polynomial.Polynomial.__bases__)
 _GRIDS = (np.mgrid, np.ogrid, np.r_, np.c_)
 _ONLY_ONCE = "happens only while the function is traced, and not on each call; jit(partial=True) does it each time"
 
@@ -64,6 +65,8 @@ def is_intercepted(value: Any, recording: Recording) -> bool:
     module = _module_of(value)
     if isinstance(value, type) and module != "numpy.random":
         return issubclass(value, np.generic) or value is getattr(sys.modules.get("awkward"), "Array", None)
+    if isinstance(value, POLYNOMIALS):
+        return False
     is_foreign = may_be_users(module) and not is_users(getattr(value, "__module__", None))
     return module in ("numpy", "awkward", *_RANDOM_MODULES, *_CLOCK_MODULES) or (is_foreign and recording.is_partial)
 
@@ -133,9 +136,8 @@ def _call_numpy(recording: Recording, function: Any, args: tuple[Any, ...], kwar
     is_traced = bool(tracers_in((args, kwargs)))
     if isinstance(function, type) and is_traced:
         return recording.run(Step(lambda x: NUMPY_FUNCTIONS[np.asarray](x, function)[()], function, args, kwargs))
-    is_structured = len(args) == 1 and type(args[0]) is StructuredTracer
-    if is_structured and function in (np.asarray, np.asanyarray) and kwargs.keys() <= {"copy"}:
-        return args[0].copy() if kwargs.get("copy") else args[0]
+    if args and type(args[0]) is StructuredTracer and function in (np.asarray, np.asanyarray):
+        return args[0]._as_array(*args[1:], **kwargs)
     if is_traced or function in CREATORS:
         return recording.run(numpy_step(function, args, kwargs))
     result = function(*args, **kwargs)

@@ -65,11 +65,15 @@ class Recording:
         self._captured: dict[int, TypeTracer] = {}
         # By their variables, which each handle keeps alive.
         self._swapped: dict[int, _core.Tracer] = {}
-        # Arrays that an eager step has seen a copy of, each with a way to that copy while a view of it is in use.
-        self._snapshots: list[tuple[TypeTracer, Callable[[], object]]] = []
+        # Arrays that an eager step has seen a copy of, each with something that views that copy.
+        self._snapshots: list[tuple[TypeTracer, weakref.ref[Any]]] = []
+        # For the variable of each such view, its handle and those arrays.
+        self._eager_views: dict[int, tuple[_core.Tracer, list[TypeTracer]]] = {}
 
     def made(self, tracer: TypeTracer) -> None:
         """Called for each new tracer."""
+        if self._eager_views and tracer._node is not None and (view := self._eager_views.get(tracer._node.variable)):
+            self._snapshots += [(base, weakref.ref(tracer)) for base in view[1]]
 
     def run(self, step: Step) -> Any:
         token = ACTIVE.set(self)
@@ -107,8 +111,12 @@ class Recording:
             if id(item) in arrays or not is_holdable(item):
                 return arrays.get(id(item), item)
             bases = [each for each in arrays.values() if _shares_memory(item, copies[id(each)])]
-            self._snapshots += [(each, lambda: item) for each in bases]
-            return np.broadcast_to(self.hold(item), item.shape) if bases else self.hold(item)
+            if not bases:
+                return self.hold(item)
+            view: Any = np.broadcast_to(self.hold(item), item.shape)
+            self._eager_views[view._handle.variable] = view._handle, bases
+            self.made(view)
+            return view
 
         return result if step.escapes else map_items(result, hold)
 

@@ -127,6 +127,11 @@ class StructuredTracer:
     def copy(self) -> StructuredTracer:
         return StructuredTracer(self._form, {name: field.copy() for name, field in self._fields.items()})
 
+    def _as_array(self, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> StructuredTracer:
+        if dtype is not None and dtype != self.dtype:
+            raise unsupported(f"converting records to {np.dtype(dtype)}", "convert their fields")
+        return self.copy() if copy else self
+
     def _field(self, name: str) -> Any:
         if name not in (self.dtype.names or ()):
             raise ValueError(f"no field of name {name}")

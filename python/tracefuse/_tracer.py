@@ -35,12 +35,6 @@ ACTIVE: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recor
 
 _UFUNC_NAMES = frozenset(_core.ufunc_names())
 _XARRAY_ESCAPES = ("DataArray.values", "DataArray.to_numpy")
-# Functions that know how to compute for any `out`, which then takes a cast: one within its kind, or any.
-_CASTS_WITHIN_KIND = frozenset({"clip", "concatenate", "stack", "outer"})
-_CASTS_FREELY = frozenset(
-    """min max amin amax nanmin nanmax minimum maximum argmin argmax any all take
-    sum nansum cumsum add prod nanprod cumprod multiply""".split()
-)
 # No array is this long, and sums of such bounds cannot overflow.
 _FARTHEST_POSITION = 2**60
 
@@ -437,18 +431,6 @@ def write_out(out: Any, result: TypeTracer, casting: Any = "unsafe") -> TypeTrac
     return out
 
 
-def write_result(name: str, out: Any, result: TypeTracer) -> TypeTracer:
-    """As `write_out`, for a function other than a ufunc. Most of those compute in another way for another `out`."""
-    words = name.split(".")
-    if not _CASTS_WITHIN_KIND.isdisjoint(words):
-        return write_out(out, result, "same_kind")
-    if isinstance(out, TypeTracer) and _CASTS_FREELY.isdisjoint(words):
-        own, wanted = np.dtype(result._handle.dtype), np.dtype(out._handle.dtype)
-        if wanted.kind not in (own.kind, "f") or not np.can_cast(wanted, own):
-            raise unsupported(f"{name} of {own} with an out of {wanted}", "assign the result instead")
-    return write_out(out, result)
-
-
 _signature = functools.cache(inspect.signature)
 
 
@@ -460,8 +442,15 @@ def call_mapped(name: str, mapped: Callable[..., Any] | None, args: tuple[Any, .
     except TypeError as error:
         raise unsupported(f"{name} with these arguments ({error})") from None
     result = mapped(*args, **kwargs)
-    # A mapped function only declares `out`.
-    return result if given.get("out") is None else write_result(name, given["out"], result)
+    if (out := given.get("out")) is None:
+        return result
+    casting = getattr(mapped, "out_casting", None)
+    if casting is None and isinstance(out, TypeTracer):
+        own, wanted = np.dtype(result._handle.dtype), np.dtype(out._handle.dtype)
+        # NumPy computes in another way for an `out` that is wider, or of another kind.
+        if wanted.kind not in (own.kind, "f") or not np.can_cast(wanted, own):
+            raise unsupported(f"{name} of {own} with an out of {wanted}", "assign the result instead")
+    return write_out(out, result, given.get("casting", casting or "unsafe"))
 
 
 def refuse_options(name: str, **options: object) -> None:

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracefuse._dtypes import DTYPE_NAMES
+from tracefuse._errors import unsupported
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.grids import XarrayVariable
 
@@ -37,6 +38,8 @@ def _encode(value: Any) -> tuple[Any, ...]:
     kind = type(value)
     if kind in _LITERALS:
         return "literal", kind.__name__, value
+    if _is_tracer(value) or (is_labelled(value) and any(map(_is_tracer, take_apart(value)[1].values()))):
+        raise unsupported("a traced value among xarray's attributes", "make it a coordinate, or set it afterwards")
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OTV":
         if value.nbytes > _MOST_BYTES_IN_TEXT:
             return "other", f"an array of {value.dtype} with the shape {value.shape}", _digest(value.tobytes())

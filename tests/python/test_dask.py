@@ -169,3 +169,9 @@ def test_the_adl_queries_on_a_cluster_that_loses_a_worker(files, tmp_path):
         assert (tmp_path / "killed").exists()
         assert processes - set(client.run(os.getpid).values())
     assert here["bytes_read"] == here["kernel_launches"] == 0
+
+
+def test_blocks_of_another_dtype_are_refused():
+    quarters = da.from_array(np.arange(44).reshape(11, 4), 3).map_blocks(lambda block: block / 4, dtype=int)
+    with pytest.raises(ValueError, match="float64"):
+        tracefuse.jit(lambda x: x * 2)(quarters).compute()

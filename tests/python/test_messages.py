@@ -49,7 +49,7 @@ WHILE_TRACING = """
 np.select([], [], v) => ValueError: one at least is needed
 np.einsum("i,i", i, i, out=np.zeros(())) => UnsupportedError: numpy.einsum of int64 with an out of float64
 np.clip(v, 0, 1, out=i) => TypeError: cannot cast float64 to int64 with the rule 'same_kind'
-z.var(dtype=float) => UnsupportedError: var of complex numbers with a real dtype
+z.var(dtype=float) => UnsupportedError: var with a dtype between real and complex
 table == table => UnsupportedError: comparing whole records: is not compiled; compare their fields
 table != table => UnsupportedError: comparing whole records
 np.histogram(v, 100, (1e-308, 3e-308)) => ValueError: too many bins for the precision of the range

@@ -185,9 +185,9 @@ def read_through_an_iterator(x):
 
 def read_through_a_masked_array(x):
     y = x * 1
-    masked = np.ma.array(y)
+    seen = np.ma.array(y).data[1:]
     y += 1
-    return masked.sum()
+    return seen.sum()
 
 
 def a_bound_that_changes_afterwards(x):
@@ -208,3 +208,17 @@ def a_bound_that_changes_afterwards(x):
 )
 def test_pending_work_keeps_its_order_with_what_python_does(function):
     assert_same(tracefuse.jit(function, partial=True)(X), function(X))
+
+
+def test_an_array_that_an_eager_step_has_let_go_of_breaks_no_more():
+    def relax(x):
+        u = x * 1
+        u.flat[0] = u.flags.c_contiguous
+        turned = np.rot90(u)
+        for _ in range(5):
+            u[1:] += u[:-1]
+        return u, turned * 1
+
+    compiled = tracefuse.jit(relax, partial=True)
+    assert_same(compiled(X), relax(X))
+    assert "in the hands of" not in compiled.explain()

@@ -95,10 +95,10 @@ def test_a_view_from_an_eager_step_keeps_its_base_from_being_written():
         return seen + base
 
     compiled = tracefuse.jit(add_beneath, backend="reference")
-    for text in "np.rot90(m)", "m.view()", "m.flat":
+    for text in "np.rot90(m)[::-1]", "m.view()", "m.flat":
         with pytest.raises(tracefuse.UnsupportedError, match="after an eager step has taken a view of it"):
             compiled(expression(text, "m"), np.ones((2, 2)))
-    for text in "np.rot90(m.copy())", "np.linalg.det(m)":
+    for text in "np.rot90(m.copy())", "np.rot90(m).copy()", "np.linalg.det(m)":
         assert_same(compiled(expression(text, "m"), np.ones((2, 2))), np.ones((2, 2)))
 
 
@@ -138,6 +138,9 @@ def write_beside_awkward(text, x):
         "(x, ak.to_numpy(ak.from_numpy(x)))",
         "(ak.to_numpy(ak.from_numpy(x)), None)",
         "(ak.to_numpy(x), None)",
+        "(x, ak.values_astype(ak.from_numpy(x), float))",
+        "(ak.to_numpy(ak.flatten(e.pt[2:])), None)",
+        "(ak.to_numpy(ak.to_regular(ak.from_regular(ak.unflatten(e.met, 2)))), None)",
         "(ak.to_numpy(e.met), None)",
         "(np.asarray(e.met[1:]), None)",
         "(ak.to_numpy(ak.flatten(e.pt)), None)",
@@ -159,6 +162,11 @@ def test_a_write_that_an_awkward_array_may_see_is_refused_at_its_line(text, part
         "(x, ak.sum(ak.unflatten(x, 2), axis=1))",
         "(ak.to_numpy(e.met).copy(), e.met)",
         "(np.array(e.met), e)",
+        "(x, ak.copy(ak.from_numpy(x)))",
+        "(ak.to_numpy(ak.copy(e).met), e)",
+        "(ak.to_numpy(e.pt[2:][:, 0]), e)",
+        "(ak.to_numpy(ak.flatten(ak.sort(e.pt))), e)",
+        "(ak.to_numpy(ak.flatten(e.pt[ak.argsort(-e.pt)])), e)",
         "(ak.to_numpy(e.met * 2), e.met)",
         "(ak.to_numpy(e.met[e.met > 0]), e.met)",
         "(ak.to_numpy(ak.flatten(e.pt[e.pt > 0])), e.pt)",

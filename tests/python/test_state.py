@@ -144,7 +144,7 @@ def a_cached_helper(jit):
 
 def a_polynomial_that_changes(jit):
     polynomial = np.poly1d([1.0, 2.0])
-    scale = jit(lambda x: x * polynomial(2.0))
+    scale = jit(lambda x: polynomial(x) * polynomial(2.0))
     before = scale(X)
     polynomial[0] = 7
     return before, scale(X)
@@ -175,7 +175,7 @@ def attributes_that_were_missing(jit):
 
 
 def containers_that_have_no_copy(jit):
-    inner, table, record = {"k": 1.0}, pd.DataFrame({"k": [1.0]}), np.ones(1, [("k", float)])[0]
+    inner, table, record = {"k": 1.0}, pd.DataFrame({"k": [1.0]}), np.ones(1, [("k", float), ("at", "M8[s]")])[0]
     wrapped, values, objects = collections.UserDict(inner), inner.values(), np.array([inner])
     mappings = collections.ChainMap(inner), types.MappingProxyType(inner), wrapped, record
     functions = [

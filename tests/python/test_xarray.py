@@ -188,3 +188,23 @@ def test_a_selection_of_one_number_is_a_view():
 
     jit(double)(array := xr.DataArray(np.arange(3.0), dims="y"))
     assert array.values.tolist() == [0, 2, 2]
+
+
+@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize(
+    "key", [(slice(None), [0, 1], [1, 2]), (0, slice(None), [2, 0]), ([True, False], 1, slice(None, None, -2))]
+)
+def test_an_assignment_takes_each_list_along_its_own_dimension(key, partial):
+    def scale(array):
+        array[key] = array[key] * 10 + 1
+
+    ours, theirs = (xr.DataArray(np.arange(12.0).reshape(2, 2, 3), dims=["t", "y", "x"]) for _ in range(2))
+    jit(scale, partial=partial)(ours)
+    scale(theirs)
+    xr.testing.assert_identical(ours, theirs)
+
+
+@pytest.mark.parametrize("peak", [lambda array: array.max(), lambda array: array.max().data])
+def test_a_traced_attribute_is_refused(peak):
+    with pytest.raises(tracefuse.UnsupportedError, match="a traced value among xarray's attributes"):
+        jit(lambda array: array.assign_attrs(peak=peak(array)))(xr.DataArray(np.ones(2)))

@@ -79,7 +79,7 @@ class DaskArray(Blocked, BackendArray):
                 own = positions[spans[-1]]
                 inside.append(slice(own[0] - start, own[-1] - start + 1, own.step) if own else slice(0))
             part = block[tuple(inside)] if inside else block
-            if np.shape(part) == shape:
+            if np.shape(part) == shape or part.dtype != self.dtype:  # the reader names a wrong dtype
                 return part
             result = np.empty(shape, self.dtype) if result is None else result
             result[tuple(spans)] = part

@@ -20,6 +20,7 @@ from tracefuse._numpy.mapping import (
     maps,
     require_cast,
     result,
+    takes_any_out,
 )
 from tracefuse._tracer import TypeTracer, apply_ufunc, first_tracer, refuse_options, to_operands
 
@@ -40,10 +41,11 @@ def select(condlist: Any, choicelist: Any, default: object = 0) -> Any:
 
 
 @maps(np.clip)
+@takes_any_out("same_kind")
 def clip(a: object, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
     array = clipped = as_array(a)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    if isinstance(low, float) and high is not None and "float" in array._handle.dtype:
+    if isinstance(low, float) and high is not None:
         # A weak bound is rounded to the dtype of all three.
         clipped = astype(array, apply_ufunc("minimum", (array, high))._handle.dtype, copy=False)
     for name, bound in [("maximum", low), ("minimum", high)]:

@@ -25,6 +25,7 @@ from tracefuse._numpy.mapping import (
     require_cast,
     result,
     sequence,
+    takes_any_out,
 )
 from tracefuse._tracer import TypeTracer, is_single, to_length, to_position, to_size
 
@@ -40,6 +41,7 @@ def _converted(arrays: Any, dtype: Any, casting: Any) -> Any:
 
 
 @maps(np.concatenate)
+@takes_any_out("same_kind")
 def concatenate(
     arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
@@ -47,6 +49,7 @@ def concatenate(
 
 
 @maps(np.stack)
+@takes_any_out("same_kind")
 def stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return result(dense.stack(handles(_converted(arrays, dtype, casting)), operator.index(axis)))
 

@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 
 from tracefuse._errors import located, unsupported
-from tracefuse._numpy.mapping import array_result, as_array, dense, handle, handles, maps, require_cast, result
+from tracefuse._numpy.mapping import (
+    array_result,
+    as_array,
+    dense,
+    handle,
+    handles,
+    maps,
+    require_cast,
+    result,
+    takes_any_out,
+)
 from tracefuse._numpy.mapping import axes as _axes
 from tracefuse._tracer import is_single
 
@@ -39,6 +49,7 @@ def inner(a: object, b: object, /) -> Any:
 
 
 @maps(np.outer, np.linalg.outer)
+@takes_any_out("same_kind")
 def outer(a: object, b: object, out: Any = None) -> Any:
     return result(dense.outer(handle(a), handle(b)))
 

@@ -25,6 +25,16 @@ def maps(*originals: object) -> Callable[[_Function], _Function]:
     return register
 
 
+def takes_any_out(casting: str) -> Callable[[_Function], _Function]:
+    """For a function that gives NumPy's result whatever the dtype of `out`, but for a cast by this rule."""
+
+    def mark(function: _Function) -> _Function:
+        vars(function)["out_casting"] = casting
+        return function
+
+    return mark
+
+
 def handle(value: object) -> _core.Tracer:
     return to_handle(active(), value)
 

@@ -22,6 +22,7 @@ from tracefuse._numpy.mapping import (
     one_axis,
     optional,
     result,
+    takes_any_out,
     wide_enough,
 )
 from tracefuse._tracer import AWKWARD_FUNCTIONS
@@ -73,6 +74,7 @@ def _extreme(dtype: np.dtype[Any], *, lowest: bool) -> Any:
 
 
 def _total(name: str) -> Callable[..., Any]:
+    @takes_any_out("unsafe")
     def mapped(
         a: object,
         axis: Any = None,
@@ -110,8 +112,8 @@ def _spread(name: str) -> Callable[..., Any]:
     ) -> Any:
         if correction is not None and ddof != 0:
             raise ValueError(located(name, "takes ddof or correction, not both"))
-        if dtype is not None and np.dtype(dtype).kind != "c" and np.iscomplexobj(as_array(a)):
-            raise unsupported(f"{name} of complex numbers with a real dtype", "leave the dtype out")
+        if dtype is not None and (np.dtype(dtype).kind == "c") != np.iscomplexobj(as_array(a)):
+            raise unsupported(f"{name} with a dtype between real and complex", "leave the dtype out")
         return reduce(
             name, a, axis, keepdims, ddof=ddof if correction is None else correction, dtype=dtype, where=where
         )
@@ -120,6 +122,7 @@ def _spread(name: str) -> Callable[..., Any]:
 
 
 def _extremum(name: str) -> Callable[..., Any]:
+    @takes_any_out("unsafe")
     def mapped(
         a: object, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
     ) -> Any:
@@ -129,6 +132,7 @@ def _extremum(name: str) -> Callable[..., Any]:
 
 
 def _logical(name: str) -> Callable[..., Any]:
+    @takes_any_out("unsafe")
     def mapped(a: object, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
         return reduce(name, a, axis, keepdims, where=where)
 
@@ -145,6 +149,7 @@ def _plain(name: str) -> Callable[..., Any]:
 def _running(name: str) -> Callable[..., Any]:
     ufunc = np.add if name.endswith("sum") else np.multiply
 
+    @takes_any_out("unsafe")
     def mapped(a: object, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
         x, dtype = as_array(a), wide_enough(a, dtype, out)
         if x._is_awkward and name == "cumsum" and dtype is None:
@@ -157,6 +162,7 @@ def _running(name: str) -> Callable[..., Any]:
 
 
 def _cumulative(name: str) -> Callable[..., Any]:
+    @takes_any_out("unsafe")
     def mapped(
         x: object, /, *, axis: Any = None, dtype: Any = None, out: Any = None, include_initial: Any = False
     ) -> Any:

@@ -10,7 +10,17 @@ import numpy as np
 
 from tracefuse import _core
 from tracefuse._errors import located, unsupported
-from tracefuse._numpy.mapping import array_result, as_array, dense, handle, handles, maps, one_axis, result
+from tracefuse._numpy.mapping import (
+    array_result,
+    as_array,
+    dense,
+    handle,
+    handles,
+    maps,
+    one_axis,
+    result,
+    takes_any_out,
+)
 
 
 def _sorter(function: Callable[..., _core.Tracer]) -> Callable[..., Any]:
@@ -34,6 +44,7 @@ def lexsort(keys: Any, axis: Any = -1) -> Any:
 
 
 @maps(np.take)
+@takes_any_out("unsafe")
 def take(a: object, indices: object, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
     x, positions = as_array(a), as_array(indices)
     if type(indices) is list and not indices:

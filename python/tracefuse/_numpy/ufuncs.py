@@ -20,7 +20,6 @@ from tracefuse._tracer import (
     call_mapped,
     ufunc_name,
     write_out,
-    write_result,
 )
 
 UNSET: Any = object()
@@ -107,7 +106,7 @@ def _reduce(
     reduced = result(
         dense.ufunc_reduce(name, x._handle, chosen, bool(keepdims), optional_dtype(dtype), mask, optional(initial))
     )
-    return reduced if out is None else write_result(f"{name}.reduce", out, reduced)
+    return reduced if out is None else write_out(out, reduced)
 
 
 def _accumulate(ufunc: np.ufunc, /, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
@@ -116,7 +115,7 @@ def _accumulate(ufunc: np.ufunc, /, array: Any, axis: Any = 0, dtype: Any = None
         raise TypeError(located("accumulate", "needs an array, not a single number"))
     name, dtype = ufunc_name(ufunc), wide_enough(x, dtype, out)
     running = result(dense.ufunc_accumulate(name, x._handle, operator.index(axis), optional_dtype(dtype)))
-    return running if out is None else write_result(f"{name}.accumulate", out, running)
+    return running if out is None else write_out(out, running)
 
 
 def _outer(ufunc: np.ufunc, /, a: Any, b: Any, **options: Any) -> Any:
