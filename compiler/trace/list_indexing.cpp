@@ -53,7 +53,7 @@ class Subscript {
     }
     if (const auto* position = std::get_if<Size>(keys.data()))
       return apply(item_at(items, *position, place), place, rest);
-    return by_array(items, array_of(keys[0]), place, rest);
+    return by_array(items, place.in_step ? array_of(keys[0]) : leading_array(keys), place, rest);
   }
 
  private:
@@ -73,15 +73,26 @@ class Subscript {
     return to_awkward(recorder_, read_key(call_, std::get<TypeTracer>(key)));
   }
 
+  /// The first key. If it is one position, it is repeated for each of a later array's.
+  [[nodiscard]] Value leading_array(Keys keys) const {
+    Value first = array_of(keys[0]);
+    for (const Key::Item& key : keys.subspan(1)) {
+      const auto later = is<TypeTracer>(key) ? array_of(key).length : std::nullopt;
+      if (!later || !first.length || first.columns.depth() > 0 || !recorder_.is_one(*first.length)) continue;
+      const NodeId repeats = stretch(recorder_, recorder_.positions(*first.length), {*later});
+      first = Value::awkward(take(recorder_, first.columns, repeats), *later);
+    }
+    return first;
+  }
+
   [[nodiscard]] bool is_ragged(const Value& key) const { return key.columns.depth() > 0 && !to_dense(recorder_, key); }
 
   /// Integers are broadcast with an array that follows them. It shows only if options or records lie between, which
   /// end up inside the array's axis.
   [[nodiscard]] std::optional<Size> length_of_array_ahead(const Columns& list, Keys keys) const {
     const Columns* items = &list;
-    for (const Key::Item& key : keys) {
-      if (!is<Size>(key) && !is<TypeTracer>(key)) break;
-      if (const auto array = is<Size>(key) ? Value{} : array_of(key); array.length)
+    for (; !keys.empty() && (is<Size>(keys[0]) || is<TypeTracer>(keys[0])); keys = keys.subspan(1)) {
+      if (const auto array = is<Size>(keys[0]) ? Value{} : leading_array(keys); array.length)
         return items->is(Form::list) || is_ragged(array) ? std::nullopt : array.length;
       if (items->is(Form::list)) items = &items->content();
     }

@@ -23,6 +23,7 @@ CASES = [
     ("np.where(x[9:0] > 0, 1, np.cumsum(x, -1))", np.arange(0)),
     ("ak.nan_to_none(x * 1j)[:0]", ak.Array([1.0])),
     ("ak.pad_none(x, 3, 0, clip=True)", ak.Array({"a": [True, 2], "b": [False, 5]})),
+    ("x[[1], 0, [0, 1]]", ak.Array([[[1]], [[2, 3], []]])),
     ("x[:, 0, [0, -1]]", ak.Array([[None, [1]], [[2, 3, 4]]])),
     ("x[:, ak.min(ak.num(x)) - 1, [1, 0]]", ak.Array([[{"a": [1, 2]}, {"a": []}], [{"a": [3, 4]}]])),
 ]
