@@ -250,7 +250,8 @@ class Recording:
         else:
             graph, positions = handle.graph_so_far()
             examples = [self.examples[position] for position in positions]
-            self.frozen.update({id(each): each for each in examples})
+            # An argument among them is a single number, which has a guard.
+            self.frozen |= {id(self.examples[at]): self.examples[at] for at in positions if at >= self.parameters}
             arguments = [to_core(each, signature_of(each), "", None, Handles()) for each in examples]
             program = _core.compile(graph, "reference", False, True, True, OUTERMOST.context, _core.Tuning())
             outputs = self.eagerly(program.call, (arguments, True, OUTERMOST.context), {})

@@ -89,3 +89,11 @@ def test_half_a_vector_that_is_always_off_is_not_loaded():
     program = tuned(tracefuse.trace(function, x), "cpu", processor="haswell")
     with guard_pages("after"):
         assert_same(program(x), function(x))
+
+
+def test_an_eager_step_may_read_a_single_number_that_was_written():
+    def function(x):
+        x[x > 1] = 3
+        return np.histogram(x, 4, (-2, 2))[0]
+
+    assert_same(tracefuse.jit(function)(np.array(0.5, "float16")), function(np.array(0.5, "float16")))
