@@ -13,6 +13,7 @@ bool may_be_range(const Module& module, NodeId index) {
   const Node& node = module[index];
   if (node.op == Op::gather) return may_be_range(module, node.operands[1]);
   if (node.op == Op::pick) return module[node.operands[2]].op == Op::local_index;
+  if (node.op == Op::as_index) return module[node.operands[0]].op == Op::arange;
   return node.op == Op::positions || node.op == Op::sliced_items;
 }
 

@@ -138,6 +138,7 @@ def write_beside_awkward(text, x):
         "(x, ak.to_numpy(ak.from_numpy(x)))",
         "(ak.to_numpy(ak.from_numpy(x)), None)",
         "(ak.to_numpy(x), None)",
+        "(ak.to_numpy(ak.from_regular(e.met[None])), None)",
         "(x, ak.values_astype(ak.from_numpy(x), float))",
         "(ak.to_numpy(ak.flatten(e.pt[2:])), None)",
         "(ak.to_numpy(ak.to_regular(ak.from_regular(ak.unflatten(e.met, 2)))), None)",

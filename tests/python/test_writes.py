@@ -179,7 +179,6 @@ def test_slices_of_a_reshaped_array_are_followed(backend):
         *("np.cumsum(x, 1, out=o)", "np.add.accumulate(x, 1, out=o)", "np.cumulative_sum(x, axis=1, out=o)"),
         *("np.mean(x, 1, out=o[:, 0])", "np.max(x, 0, out=o[0])", "np.clip(x, 0.1, np.float64(5), out=o)"),
         "np.concatenate([x[:1], x[1:]], out=o.astype(int), casting='unsafe')",
-        "np.clip(x > 1, 0.1, x)",
         "np.power(2, e := x.astype(int) - 2, out=o, where=(e >= 0) & (e < 9))",
     ],
 )

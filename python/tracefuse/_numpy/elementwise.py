@@ -45,7 +45,7 @@ def select(condlist: Any, choicelist: Any, default: object = 0) -> Any:
 def clip(a: object, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
     array = clipped = as_array(a)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    if isinstance(low, float) and high is not None:
+    if isinstance(low, float) and not isinstance(high, int | None):
         # A weak bound is rounded to the dtype of all three.
         clipped = astype(array, apply_ufunc("minimum", (array, high))._handle.dtype, copy=False)
     for name, bound in [("maximum", low), ("minimum", high)]:
