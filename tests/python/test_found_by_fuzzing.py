@@ -24,7 +24,7 @@ CASES = [
     ("ak.is_none(ak.nan_to_none(x * 1j))", ak.Array([np.nan])),
     ("ak.pad_none(x, 3, 0, clip=True)", ak.Array({"a": [True, 2], "b": [False, 5]})),
     ("x[[1], 0, [0, 1]]", ak.Array([[[1]], [[2, 3], []]])),
-    ("np.clip(x, 0.1, np.float64(5)), np.clip(x > 1, 0.1, x), np.clip(x.astype('i1'), 0.5, 300)", np.float32([0, 2])),
+    ("[np.clip(x, 0.1, np.float64(5)), np.clip(x > 1, 0.1, x), np.clip(x.astype('i1'), 0.5, 300)]", np.float32([0, 2])),
     ("x[:, 0, [0, -1]]", ak.Array([[None, [1]], [[2, 3, 4]]])),
     ("x[:, ak.min(ak.num(x)) - 1, [1, 0]]", ak.Array([[{"a": [1, 2]}, {"a": []}], [{"a": [3, 4]}]])),
 ]
