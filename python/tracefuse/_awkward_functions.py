@@ -59,7 +59,9 @@ def _named(arrays: Any) -> tuple[list[str], list[Any]]:
 
 @_compiled
 def num(array: object, axis: Any = 1) -> TypeTracer:
-    return _call(_core.num, (array,), _axis(axis))
+    counts = _call(_core.num, (array,), _axis(axis))
+    counts._is_scalar = False  # the number of rows is an array of no dimensions
+    return counts
 
 
 @_compiled

@@ -88,6 +88,8 @@ def has_one_answer(step, operands):
         return False  # a length of 1 that only the data tell does not broadcast
     if "clip=False" in step and numbers_in(operands[0]).size == 0:
         return False  # Awkward's type then depends on memory that it never wrote
+    if "mode='wrap'" in step and operands[0].size == 0:
+        return False  # NumPy can loop without end, as it takes multiples of 0 from a position
     if "weights=" in step and 0 in (numbers_in(each).size for each in operands):
         return False  # NumPy ignores the weights of no items, and their dtype
     if SUMS.search(step) or PRODUCTS.search(step) or "prod(" in step:

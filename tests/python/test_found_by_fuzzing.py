@@ -98,3 +98,12 @@ def test_an_eager_step_may_read_a_single_number_that_was_written():
         return np.histogram(x, 4, (-2, 2))[0]
 
     assert_same(tracefuse.jit(function)(np.array(0.5, "float16")), function(np.array(0.5, "float16")))
+
+
+def test_the_number_of_rows_can_be_written(same):
+    def function(x):
+        rows = ak.num(x, 0)
+        rows[None] = 5
+        return rows + 1
+
+    same(function, ak.Array([[1], []]))
