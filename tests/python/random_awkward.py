@@ -18,6 +18,7 @@ AVOIDED = [
     (r"argsort\(x, (0|-[34])|argsort\(x, 1", r"(\* .*){3}"),  # eager's positions skip empty lists
     (r"drop_none\(x, -?\d", r"\*.*\*.*(\?|option)"),  # eager also drops below the axis
     (r":\]|::", r"([{(]|Thing).*\*.*\*"),  # eager applies all ranges beneath a record to one dimension
+    (r"(\.|:), None", r"([{(]|Thing).*\*"),  # and it adds a new axis beneath a record outside the fields' lists
     (r"flatten\(x, -?\d", r"\?[{(].*\*"),  # eager drops the option of records around the lists, or fails on it
     (r"ravel", r"\?(\w*[\[{(])"),  # eager keeps records that may be None
     (
