@@ -7,16 +7,12 @@ from typing import NamedTuple
 import awkward as ak
 import numpy as np
 from oracle import assert_same, eagerly, guard_pages, tuned
-from random_awkward import plain
+from random_awkward import is_from_one_item, plain
 from random_programs import FILE, INEXACT, EagerRun, could_be_drawn, operands_of, result_of
 
 import tracefuse
 
 INEXACT_ULPS = 64
-# docs/numerics.md lists this difference.
-ONE_ITEM_AFTER_A_FILTER = re.compile(
-    r"equally long, but have (1 and \d+|\d+ and 1) |cannot broadcast k\d* \* \w+ to \w+$"
-)
 
 
 class Mismatch(NamedTuple):
@@ -143,7 +139,7 @@ def compare(program, seed, backends):
             compare_sizes(program, function)
     except Exception as error:
         line = re.search(rf"{FILE}:(\d+)", str(error))
-        if line and (isinstance(error, tracefuse.UnsupportedError) or ONE_ITEM_AFTER_A_FILTER.search(str(error))):
+        if line and (isinstance(error, tracefuse.UnsupportedError) or is_from_one_item(error, program.steps)):
             return Refusal(int(line[1]) - 2)
         return Mismatch(way, f"{type(error).__name__}: {error}"[:1500])
     return None

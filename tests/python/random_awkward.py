@@ -46,6 +46,14 @@ def is_avoided(step, x):
     return any(re.search(text, step) and re.search(kind, str(x.type)) for text, kind in AVOIDED)
 
 
+def is_from_one_item(error, steps):
+    """docs/numerics.md lists that a length of 1 which only the data tell does not broadcast."""
+    # The message counts the items of all the lists that to_regular has measured.
+    counts = r"\d+ and \d+" if any("to_regular" in step for step in steps) else r"1 and \d+|\d+ and 1"
+    pattern = rf"equally long, but have ({counts}) |cannot broadcast k\d* \* \w+ to \w+$"
+    return isinstance(error, ValueError) and bool(re.search(pattern, str(error)))
+
+
 def is_odd(result):
     """Eager is unreliable on these, and the last three are not compiled."""
     return isinstance(result, ak.Array) and bool(

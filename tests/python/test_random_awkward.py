@@ -10,7 +10,7 @@ import re
 import awkward as ak
 import pytest
 from oracle import assert_same, eagerly, expression
-from random_awkward import Draw, is_avoided, is_odd, plain
+from random_awkward import Draw, is_avoided, is_from_one_item, is_odd, plain
 
 import tracefuse
 
@@ -95,9 +95,7 @@ def check(steps, args, backend):
         return "refused"
     if agree(got, expected):
         return "raised" if isinstance(got, Exception) else "equal"
-    # The message counts the items of all the lists that to_regular has measured.
-    counts = r"\d+ and \d+" if any("to_regular" in step for step in steps[:-1]) else r"1 and \d+|\d+ and 1"
-    if isinstance(got, ValueError) and re.search(rf"equally long, but have ({counts}) ", str(got)):
+    if is_from_one_item(got, steps[:-1]):
         return "a size of 1 that only the data tell"
     starts = [steps[: end + 1] for end in range(len(steps))]
     if not all(agree(outcome(chain(each), args), outcome(chain(each, plain), args)) for each in starts):
