@@ -50,6 +50,7 @@ def assert_lists(got, expected, ulps):
     if isinstance(expected, dict):
         got, expected = list(got.values()), list(expected.values())
     if isinstance(expected, list | tuple):
+        assert len(got) == len(expected)
         for pair in zip(got, expected, strict=True):
             assert_lists(*pair, ulps)
     elif isinstance(expected, float):
