@@ -197,22 +197,6 @@ class ArgumentBinder {
   std::vector<LateCheck>& late_;
 };
 
-// Items are apart if each stride steps over all that the smaller ones reach.
-bool may_overlap_itself(const Buffer& buffer) {
-  if (buffer.is_contiguous()) return false;
-  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
-  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
-    if (buffer.shape[axis] > 1) axes.emplace_back(std::abs(buffer.strides[axis]), buffer.shape[axis]);
-  }
-  std::ranges::sort(axes);
-  std::int64_t reach = item_size(buffer.dtype);
-  for (const auto& [stride, size] : axes) {
-    if (stride < reach) return buffer.count() > 0;
-    reach += stride * (size - 1);
-  }
-  return false;
-}
-
 // What a trace that writes has assumed of the arguments' memory.
 std::optional<Failure> failed_write(const Module& module, const Binding& binding) {
   for (std::size_t i = 0; i < module.inputs.size(); ++i) {

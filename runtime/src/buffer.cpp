@@ -87,6 +87,22 @@ bool may_overlap(const Buffer& a, const Buffer& b) {
   return true;
 }
 
+// Items are apart if each stride steps over all that the smaller ones reach.
+bool may_overlap_itself(const Buffer& buffer) {
+  if (buffer.is_contiguous()) return false;
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
+    if (buffer.shape[axis] > 1) axes.emplace_back(std::abs(buffer.strides[axis]), buffer.shape[axis]);
+  }
+  std::ranges::sort(axes);
+  std::int64_t reach = item_size(buffer.dtype);
+  for (const auto& [stride, size] : axes) {
+    if (stride < reach) return buffer.count() > 0;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
 Buffer reshaped(const Buffer& buffer, std::vector<std::int64_t> shape) {
   Buffer result = Buffer::borrow(buffer.data, buffer.dtype, std::move(shape), buffer.device);
   if (!buffer.is_contiguous()) throw ValueError("only contiguous memory can be given another shape");

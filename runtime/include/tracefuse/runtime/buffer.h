@@ -47,6 +47,8 @@ Buffer packed_copy(const Buffer& buffer);
 Buffer transferred(const Buffer& buffer, Device device);
 /// False where no byte is in both. It tells apart columns and fields of one array, but not every interleaving.
 bool may_overlap(const Buffer& a, const Buffer& b);
+/// False where no byte is in two items.
+bool may_overlap_itself(const Buffer& buffer);
 /// The bytes that a buffer with items spans, counted from its first item.
 std::pair<std::int64_t, std::int64_t> byte_range(const Buffer& buffer);
 /// The same contiguous memory under another shape.
