@@ -321,12 +321,11 @@ TypeTracer nan_to_num(const Operand& x, const Operand& nan, const std::optional<
 TypeTracer isclose(const Operand& a, const Operand& b, const Operand& rtol, const Operand& atol, bool equal_nan) {
   const Call call("isclose", {a, b, rtol, atol});
   const TypeTracer given = call.result(call.read(b));
-  const TypeTracer goal =
-      given.kind() == Kind::python || is_inexact(given.dtype()) ? given : astype(given, DType::float64);
-  const TypeTracer own = call.result(call.read(a));
   const auto weakly = [&](const TypeTracer& number) {
-    return goal.kind() == Kind::python ? as_python_scalar(number) : number;
+    return given.kind() == Kind::python ? as_python_scalar(number) : number;
   };
+  const TypeTracer goal = is_inexact(given.dtype()) ? given : weakly(astype(given, DType::float64));
+  const TypeTracer own = call.result(call.read(a));
   const TypeTracer close = ((abs(own - goal) <= weakly(atol + rtol * abs(goal))) & isfinite(goal)) | (own == goal);
   return equal_nan ? close | (isnan(own) & isnan(goal)) : close;
 }

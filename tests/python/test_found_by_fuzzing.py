@@ -27,6 +27,7 @@ CASES = [
     ("[np.clip(x, 0.1, np.float64(5)), np.clip(x > 1, 0.1, x), np.clip(x.astype('i1'), 0.5, 300)]", np.float32([0, 2])),
     ("x[:, 0, [0, -1]]", ak.Array([[None, [1]], [[2, 3, 4]]])),
     ("x[:, ak.min(ak.num(x)) - 1, [1, 0]]", ak.Array([[{"a": [1, 2]}, {"a": []}], [{"a": [3, 4]}]])),
+    ("[np.isclose(x, 1, atol=2), np.isclose(x, 300), np.isclose(x, True, 1), np.isclose(-1, x)]", np.uint8([0, 9])),
 ]
 
 
