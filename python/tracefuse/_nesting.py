@@ -23,6 +23,7 @@ LEAF: Tree = ("array", None, ())
 _KEYED = ("dict", "object", "structured", "xarray")
 _BY_POSITION = ("argument", "container", "result")
 _MUTABLE = ("list", "dict", "object")
+_LOOSELY_EQUAL = (float, complex, np.inexact, tuple, frozenset, range)
 
 
 class Identity:
@@ -82,12 +83,17 @@ def flatten(
 
 
 def _keyed(items: Mapping[Any, Any], *options: Any) -> tuple[Tree, ...]:
-    return tuple([("key", (type(key), key), (flatten(item, *options),)) for key, item in items.items()])
+    return tuple([("key", exactly(key), (flatten(item, *options),)) for key, item in items.items()])
+
+
+def exactly(value: object) -> tuple[type, Any, str | None]:
+    """The detail of a key or a static value. It tells True from 1, -0.0 from 0.0, and range(0) from range(5, 5)."""
+    kind = type(value)
+    return kind, value, repr(value) if issubclass(kind, _LOOSELY_EQUAL) else None
 
 
 def static(value: object) -> Tree:
-    """With its type, since True equals 1."""
-    return "static", (type(value), value), ()
+    return "static", exactly(value), ()
 
 
 def _as_it_is(value: Any) -> Any:
@@ -117,7 +123,7 @@ def unflatten(
     made = next(empty) if empty is not None and tag in _MUTABLE else None
     if tag in _KEYED:
         named = {
-            convert(key): unflatten(item, leaves, convert, given, empty, labelled) for _, (_, key), (item,) in children
+            convert(key[1]): unflatten(item, leaves, convert, given, empty, labelled) for _, key, (item,) in children
         }
         if tag == "structured":
             return from_fields(detail, named)
@@ -205,7 +211,7 @@ def from_text(tree: Tree) -> Tree:
     elif tag not in ("array", "tuple", "list", "dict", "edited", "complex"):
         raise ValueError(f"the IR text nests its results in '{tag}', which is not known")
     if tag in ("key", "static"):
-        detail = type(detail), detail
+        detail = exactly(detail)
     elif tag == "structured":
         detail = Structured(np.dtype(detail[0]), *detail[1:])
     return tag, detail, tuple(from_text(child) for child in children)

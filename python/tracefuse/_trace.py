@@ -89,12 +89,19 @@ def _flatten_result(
     """With the user's own classes and objects in place of their copies, and with plain keys."""
     captured = {id(copy): _nesting.static(_nesting.Identity(real)) for real, copy in recording.shadows.copies()}
 
+    def plain(key: Any) -> Any:
+        if isinstance(key, TypeTracer):
+            return key._value("key")
+        if type(key) in (tuple, frozenset):
+            return type(key)(map(plain, key))
+        if isinstance(key, tuple) and hasattr(key, "_fields"):
+            return recording.shadows.original(type(key))(*map(plain, key))
+        return recording.shadows.original(key)
+
     def restored(tree: _nesting.Tree) -> _nesting.Tree:
         tag, detail, children = tree
-        if tag == "key" and isinstance(detail[1], TypeTracer):
-            detail = _nesting.static(detail[1]._value("key"))[1]
-        elif tag == "key":
-            detail = _nesting.static(recording.shadows.original(detail[1]))[1]
+        if tag == "key":
+            detail = _nesting.exactly(plain(detail[1]))
         return tag, recording.shadows.original(detail) if tag == "object" else detail, tuple(map(restored, children))
 
     if recording.is_closed:

@@ -317,6 +317,32 @@ def test_ir_text_must_nest_each_output_once():
             tracefuse.parse(text.replace("tuple(array, array)", f"tuple({nested})"))
 
 
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("np.copysign(x, *y)", [{0.0: None}, {-0.0: None}]),
+        ("x.astype(np.int8) * next(iter(y))[0]", [{(1,): None}, {(1.0,): None}]),
+        ("x + y.start", [range(0), range(5, 5)]),
+    ],
+)
+def test_static_values_that_are_equal_but_differ_are_traced_apart(text, values):
+    function = expression(text, "x, y")
+    jitted = tracefuse.jit(function)
+    for value in values:
+        assert_same(jitted(X, value), function(X, value))
+
+
+def test_numbers_in_the_keys_of_a_result_are_plain():
+    def label(x, cut):
+        return {cut: x, (len(x), (cut, "a")): x + 1, Pair(0, cut): x + 2, frozenset([cut]): x + 3}
+
+    jitted = tracefuse.jit(label)
+    for cut in (0.5, 2):
+        got, expected = jitted(X, cut), label(X, cut)
+        assert repr(list(got)) == repr(list(expected))
+        assert_same(got, expected)
+
+
 def test_a_list_times_a_numpy_integer_is_repeated():
     def repeat(x):
         return np.array([1, 2] * np.prod(x.shape)), np.int64(len(x)) * (0,)
