@@ -58,6 +58,7 @@ np.tile(x, 2), np.tile(x, (2, 1, abs(k)))
 np.repeat(x, 2), x.repeat(k, axis)
 np.repeat(v, n), np.repeat(a, n, 0)
 np.pad(x, 2), np.pad(a, ((1, 0), (k, 2)), constant_values=((1, 2), (3, 4)))
+np.pad(a, {-1: (1, 2)}), np.pad(t, {0: 2, 2: (0, 1)}, "edge")
 np.pad(x, (1, 6), "edge"), np.pad(x, (5, 2), "wrap")
 np.pad(x, (2, 9), "reflect"), np.pad(x, (9, 1), "symmetric")
 np.take(v, i), a.take(i, 0), np.take(a, i[:, None], axis=-2)
@@ -125,6 +126,7 @@ np.nanmedian(x.real, axis) if x.size else 0
 (np.nanquantile(x.real, [0, 0.5], axis), np.nanpercentile(x.real, 75)) if x.size and x.ndim else 0
 [np.quantile(v.real, [0.1, 0.5], method=name) for name in ("lower", "higher", "midpoint", "nearest")] if v.size else 0
 np.quantile(v.real * 1, k / 2) if v.size else 0
+np.average(t, (1, 2, 0), abs(t).transpose(1, 2, 0) + 1, True) if t.size else 0
 (np.average(x, axes, abs(y) + 1, keep), np.average(a, 0, n + 1, keepdims=keep)) if x.size * a.size else 0
 (np.cov(a), np.cov(a, rowvar=False, bias=keep), np.cov(v, w, ddof=0, fweights=n + 1, aweights=n + 0.5)) if a.size else 0
 np.corrcoef(v, w) if v.size else 0

@@ -158,6 +158,9 @@ def _pairs(given: Any, ndim: int) -> list[Any]:
 @maps(np.pad)
 def pad(array: object, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None) -> Any:
     x = handle(array)
+    if isinstance(pad_width, dict):
+        by_axis = {normalize_axis_index(axis, x.ndim): _pairs(each, 1)[0] for axis, each in pad_width.items()}
+        pad_width = [by_axis.get(axis, (0, 0)) for axis in range(x.ndim)]
     widths = [tuple(lengths(each)) for each in _pairs(pad_width, x.ndim)]
     values = [] if constant_values is None else [tuple(handles(each)) for each in _pairs(constant_values, x.ndim)]
     return array_result(dense.pad(x, widths, member(dense.PadMode, "mode", mode), values))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from tracefuse import _core
 from tracefuse._dtypes import optional_dtype
@@ -230,7 +231,12 @@ def average(a: object, axis: Any = None, weights: Any = None, returned: Any = Fa
     if weights is None:
         mean = reduce("mean", a, axis, keepdims)
         return mean, reduce("count", a, axis, keepdims).astype(mean.dtype)
-    mean, total = map(result, dense.average(handle(a), handle(weights), axes(axis), bool(keepdims)))
+    x, shares, chosen = as_array(a), as_array(weights), axes(axis)
+    if chosen and len(chosen) == shares.ndim == x.ndim:
+        order = np.argsort(normalize_axis_tuple(chosen, x.ndim)).tolist()
+        if order != sorted(order) and x.shape != shares.shape:  # only then do the weights follow the axes
+            shares = shares.transpose(order)
+    mean, total = map(result, dense.average(handle(x), handle(shares), chosen, bool(keepdims)))
     return (mean, total) if returned else mean
 
 
