@@ -62,9 +62,15 @@ def record(
         if template is None:
             return None
         handle = next(results)
-        return wrap(recording, _core.as_python_scalar(handle) if type(template) in _PYTHON_NUMBERS else handle)
+        return wrap(recording, _core.as_python_scalar(handle) if _is_python_number(template) else handle)
 
     return map_items(templates, result_like, copies=True)
+
+
+def _is_python_number(template: Any) -> bool:
+    if isinstance(template, TypeTracer):
+        return template._handle.kind == _core.Kind.python
+    return type(template) in _PYTHON_NUMBERS
 
 
 def _type_of(template: Any, name: str) -> _core.Type:

@@ -220,6 +220,8 @@ def test_a_result_may_be_a_python_number(check):
         return labels * count, count
 
     check(function, IMAGE)
+    clamp = custom_op(like_first)(lambda number, limit: min(number, limit))
+    check(lambda x, gain: x * clamp(gain, 2.0), IMAGE.astype(np.float32), 2.5)
 
 
 def test_a_scope_inside_a_function_is_refused_or_ends_a_piece():
