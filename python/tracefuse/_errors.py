@@ -4,8 +4,10 @@ import contextlib
 import contextvars
 import inspect
 import linecache
+import traceback
+import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from numpy.exceptions import AxisError
 
@@ -86,14 +88,25 @@ def forgive(refusal: Exception) -> None:
         refusals.remove(refusal)
 
 
+def is_ours(error: Exception) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return str(frame.f_globals.get("__name__")).startswith("tracefuse.")
+
+
+def _first_users(calls: Iterable[tuple[types.FrameType, int]]) -> tuple[str, int]:
+    for frame, line in calls:
+        if is_users(frame.f_globals.get("__name__")):
+            return frame.f_code.co_filename.encode(errors="replace").decode(), line
+    return "", 0
+
+
 def user_line() -> tuple[str, int]:
     """The innermost call in the user's own code."""
-    frame = inspect.currentframe()
-    while frame is not None and not is_users(frame.f_globals.get("__name__")):
-        frame = frame.f_back
-    if frame is None:
-        return "", 0
-    return frame.f_code.co_filename.encode(errors="replace").decode(), frame.f_lineno
+    return _first_users(traceback.walk_stack(inspect.currentframe()))
+
+
+def user_line_of(error: Exception) -> tuple[str, int]:
+    return _first_users(reversed([*traceback.walk_tb(error.__traceback__)]))
 
 
 def user_source() -> tuple[str, int, str]:
@@ -111,6 +124,5 @@ def unsupported(what: str, way_out: str = "do this step outside the compiled fun
     return UnsupportedError(located(what, f"is not compiled; {way_out}"))
 
 
-def warn(what: str, problem: str) -> None:
-    file, line = user_line()
-    warnings.warn_explicit(f"{what}: {problem}", TraceWarning, file, line)
+def warn(what: str, problem: str, place: tuple[str, int] | None = None) -> None:
+    warnings.warn_explicit(f"{what}: {problem}", TraceWarning, *(place or user_line()))

@@ -1,9 +1,8 @@
-"""What the traced copy of a function sees in place of NumPy, Awkward, sources of random numbers and some builtins."""
+"""What the traced copy of a function sees in place of NumPy, Awkward and sources of random numbers."""
 
 from __future__ import annotations
 
 import array
-import builtins
 import dis
 import functools
 import itertools
@@ -17,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tracefuse._arguments import is_awkward
-from tracefuse._array_tracer import ArrayTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._errors import UnsupportedError, forgive, located, unsupported, warn
@@ -40,7 +38,7 @@ _CLOCK_MODULES = frozenset({"time"})
 _BUFFERS = (np.ndarray, array.array, bytearray, memoryview, mmap.mmap)
 POLYNOMIALS = (np.poly1d, *np.polynomial.Polynomial.__bases__)
 _GRIDS = (np.mgrid, np.ogrid, np.r_, np.c_)
-_ONLY_ONCE = "happens only while the function is traced, and not on each call; jit(partial=True) does it each time"
+ONLY_ONCE = "happens only while the function is traced, and not on each call; jit(partial=True) does it each time"
 
 
 def _module_of(value: Any) -> str:
@@ -79,10 +77,10 @@ def _called_offsets(code: types.CodeType) -> frozenset[int]:
     return frozenset(offset for offset, start in zip(itertools.count(0, 2), starts) if start in calls)
 
 
-def where_called(value: Any, recording: Recording) -> Any:
-    """A proxy only where the user's code calls it, so that `dtype is np.float32` stays true."""
+def where_called(value: Any, proxy: Any) -> Any:
+    """The proxy only where the user's code calls it, so that `dtype is np.float32` stays true."""
     frame = sys._getframe(2)
-    return Intercepted(value, recording) if frame.f_lasti in _called_offsets(frame.f_code) else value
+    return proxy if frame.f_lasti in _called_offsets(frame.f_code) else value
 
 
 class Intercepted:
@@ -102,7 +100,7 @@ class Intercepted:
         if module in _RANDOM_MODULES:
             return _call_random(recording, real, args, kwargs)
         if module in _CLOCK_MODULES:
-            return _once(recording, f"time.{real.__name__}", real)(*args, **kwargs)
+            return once(recording, f"time.{real.__name__}", real)(*args, **kwargs)
         if isinstance(real, np.ufunc):
             return _call_ufunc(recording, real, "__call__", args, kwargs)
         if module == "numpy":
@@ -135,7 +133,12 @@ def _call_ufunc(
 def _call_numpy(recording: Recording, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     is_traced = bool(tracers_in((args, kwargs)))
     if isinstance(function, type) and is_traced:
-        return recording.run(Step(lambda x: NUMPY_FUNCTIONS[np.asarray](x, function)[()], function, args, kwargs))
+
+        def cast(x: Any) -> Any:
+            return NUMPY_FUNCTIONS[np.asarray](x, function)[()]
+
+        traced = cast if len(args) == 1 and not kwargs else refusing(f"numpy.{function.__name__} with these arguments")
+        return recording.run(Step(traced, function, args, kwargs))
     if args and type(args[0]) is StructuredTracer and function in (np.asarray, np.asanyarray):
         return args[0]._as_array(*args[1:], **kwargs)
     if is_traced or function in CREATORS:
@@ -218,7 +221,7 @@ class _Module:
     def __getattr__(self, name: str) -> Any:
         value, shadows = getattr(self._real, name), self._shadows
         if is_intercepted(value, shadows.recording):
-            return where_called(value, shadows.recording)
+            return where_called(value, Intercepted(value, shadows.recording))
         if is_users(self._real.__name__):
             return shadows.globals_of(vars(self._real))[name]
         return (
@@ -283,39 +286,12 @@ def _foreign_stand_in(value: Any, shadows: Shadows) -> Any:
     return shadows.of(view)
 
 
-def _once(recording: Recording, what: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def once(recording: Recording, what: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         if not recording.is_partial:
-            warn(what, _ONLY_ONCE)
+            warn(what, ONLY_ONCE)
         elif tracers_in((args, kwargs)):
             return recording.run_eagerly(Step(function, function, args, kwargs), located(what, "needs array data"))  # type: ignore[attr-defined]
         return function(*args, **kwargs)
 
     return call
-
-
-def builtins_for(shadows: Shadows) -> dict[str, Any]:
-    def length(value: Any, /) -> Any:
-        if type(value) is StructuredTracer:
-            return value.shape[0]
-        return value._count_rows() if isinstance(value, ArrayTracer) else len(value)
-
-    def is_instance(value: object, kinds: Any, /) -> bool:
-        """An object may come from code that was not copied."""
-        return isinstance(value, (kinds, shadows.original(kinds)))
-
-    def load(name: str, *args: Any, **kwargs: Any) -> Any:
-        module = builtins.__import__(name, *args, **kwargs)
-        return (
-            shadows.of(module)
-            if sys._getframe(1).f_code.co_code[sys._getframe(1).f_lasti] == dis.opmap["IMPORT_NAME"]
-            else module
-        )
-
-    def advance(iterator: Any, /, *default: Any) -> Any:
-        if shadows.is_passed(iterator) and not shadows.recording.is_partial:
-            warn("next", _ONLY_ONCE)
-        return next(iterator, *default)
-
-    effects = {name: _once(shadows.recording, name, getattr(builtins, name)) for name in ("print", "input", "open")}
-    return effects | {"len": length, "isinstance": is_instance, "next": advance, "__import__": load}

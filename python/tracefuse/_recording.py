@@ -56,6 +56,8 @@ class Recording:
         self.tracer_classes: dict[type, type[TypeTracer]] = {}
         self.shadows = Shadows(self)
         self.parameters = len(examples)
+        self.has_traced_numbers = False
+        self.gives_real_numbers = False
         # How many bodies of loops and branches are being traced.
         self.open_bodies = 0
         # The captured arrays whose contents the trace depends on.
@@ -74,6 +76,13 @@ class Recording:
         """Called for each new tracer."""
         if self._eager_views and tracer._node is not None and (view := self._eager_views.get(tracer._node.variable)):
             self._snapshots += [(base, weakref.ref(tracer)) for base in view[1]]
+
+    def given(self, number: TypeTracer) -> Any:
+        """What the function gets for a size or a scalar argument."""
+        if self.gives_real_numbers and self.can_tell(number):
+            return self.concrete(number)
+        self.has_traced_numbers = True
+        return number
 
     def run(self, step: Step) -> Any:
         token = ACTIVE.set(self)

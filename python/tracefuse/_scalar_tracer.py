@@ -7,6 +7,7 @@ sends the call to a trace in which Python itself does that step. If array data o
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +29,22 @@ _LARGEST_INTEGER = 2**53
 _LARGEST_ESTIMATE = 2.0**63 - 2.0**16
 
 
+class _OnTheClassAlone:
+    """NumPy finds its protocols on the class. xarray asks the instance, and must take it for a number."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is not None:
+            raise AttributeError(self._name)
+        return getattr(TypeTracer, self._name)
+
+
 class ScalarTracer(TypeTracer, kind=_core.Kind.python):
     __slots__ = ("_expression",)
+    __array_function__ = _OnTheClassAlone()
+    __array_ufunc__ = _OnTheClassAlone()
 
     def __init__(self, trace: Recording, handle: _core.Tracer) -> None:
         super().__init__(trace, handle)
@@ -82,6 +97,17 @@ class ScalarTracer(TypeTracer, kind=_core.Kind.python):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.asarray(self._value("asarray"), dtype)
+
+    def __pow__(self, exponent: Any, modulus: Any = None) -> Any:
+        if modulus is None:
+            return super().__pow__(exponent)  # type: ignore[misc]
+        return pow(*map(operator.index, (self, exponent, modulus)))
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
 
     def __hash__(self) -> int:
         return hash(self._value("hash"))

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tracefuse import _edits, _proxies
+from tracefuse import _builtins, _edits, _proxies
 from tracefuse._errors import unsupported
 from tracefuse._tracer import TypeTracer
 from tracefuse._undo import Undo, undo_for
@@ -57,9 +57,11 @@ class _Globals(dict[str, Any]):
         self.as_read = dict(self)
 
     def __missing__(self, name: str) -> Any:
+        if name == "type" and name not in self._real:
+            return _proxies.where_called(type, _builtins.CalledType())
         value = self._real[name]
         if _proxies.is_intercepted(value, self._shadows.recording):
-            return _proxies.where_called(value, self._shadows.recording)
+            return _proxies.where_called(value, _proxies.Intercepted(value, self._shadows.recording))
         self[name] = self.as_read[name] = self._shadows.of(value)
         return self[name]
 
@@ -89,7 +91,7 @@ class Shadows:
 
     @functools.cached_property
     def builtins(self) -> dict[str, Any]:
-        return vars(builtins) | _proxies.builtins_for(self)
+        return vars(builtins) | _builtins.builtins_for(self)
 
     def has(self, value: object) -> bool:
         """Whether the traced code reached it only through a copy."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import random
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from tracefuse._awkward_tracer import AwkwardTracer
 from tracefuse._dense_tracer import DenseTracer
 from tracefuse._device_array import DeviceArray
 from tracefuse._dtypes import dense_type
-from tracefuse._errors import UnsupportedError, refusals_cannot_be_caught, unsupported, warn
+from tracefuse._errors import UnsupportedError, is_ours, refusals_cannot_be_caught, unsupported, user_line_of, warn
 from tracefuse._lazy.array import LazyArray
 from tracefuse._partial import PartialRecording
 from tracefuse._program import Graph
@@ -123,7 +124,29 @@ def record(
     is_closed: bool = False,
     uses_gpu: bool = False,
 ) -> tuple[Graph, Recording]:
+    """Code in C may reject a traced number and never ask for its value. The function then gets real ones."""
     names = _names(function, len(arguments.trees), keywords)
+    start = functools.partial(_start, names, arguments, is_closed=is_closed, embeds=is_closed or uses_gpu)
+    recording = start()
+    try:
+        return _record(recording, function, arguments, names, keywords, views), recording
+    except Exception as error:
+        if not recording.has_traced_numbers or is_ours(error):
+            raise
+        place, rejection = user_line_of(error), f"{type(error).__name__}: {error}"
+    recording = start()
+    recording.gives_real_numbers = True
+    graph = _record(recording, function, arguments, names, keywords, views)
+    warn(
+        "jit",
+        f"this line does not take a traced number ({rejection}), so the function is traced again whenever any number "
+        "or size changes; write int(n) or float(x) there",
+        place,
+    )
+    return graph, recording
+
+
+def _start(names: list[str], arguments: Arguments, *, is_closed: bool, embeds: bool) -> Recording:
     leaf_names = [
         leaf for name, tree in zip(names, arguments.trees, strict=True) for leaf in _nesting.leaf_names(tree, name)
     ]
@@ -135,7 +158,17 @@ def record(
         else each
         for each, labelled in zip(arguments.leaves, is_labelled, strict=True)
     ]
-    recording = Recording(leaf_names, examples, is_closed=is_closed, embeds=is_closed or uses_gpu)
+    return Recording(leaf_names, examples, is_closed=is_closed, embeds=embeds)
+
+
+def _record(
+    recording: Recording,
+    function: Callable[..., Any],
+    arguments: Arguments,
+    names: list[str],
+    keywords: list[str],
+    views: _overlap.Views,
+) -> Graph:
     inputs = [wrap(recording, handle) for handle in recording.core.inputs]
     for tracer, example in zip(inputs, arguments.leaves, strict=True):
         tracer._is_scalar = tracer._is_scalar and not isinstance(example, np.ndarray | DeviceArray | LazyArray)
@@ -144,7 +177,7 @@ def record(
         _overlap.take(inputs[views[at][0]], views[at][1]) if at in views else each for at, each in enumerate(inputs)
     ]
 
-    run = _Run(recording, arguments, tracers)
+    run = _Run(recording, arguments, [recording.given(each) if each._is_scalar else each for each in tracers])
     states = _random_states()
     try:
         result = run.call(function, keywords)
@@ -190,7 +223,7 @@ def record(
     returns = _flatten_result(recording, result, known, classify)
     fields = [(at, *edit) for at, each in enumerate(tracers) if isinstance(each, AwkwardTracer) for edit in each._edits]
     changes = list(run.changes())
-    if not is_closed:
+    if not recording.is_closed:
         known |= {id(real): _nesting.static(_nesting.Identity(real)) for real, _, _ in recording.shadows.changes()}
         changes += recording.shadows.changes()
     is_returned = False
@@ -202,7 +235,7 @@ def record(
         )
     call = "call", None, tuple(("parameter", name, (tree,)) for name, tree in zip(names, arguments.trees, strict=True))
     handle = recording.core.finish(outputs, _nesting.to_text(call), _nesting.to_text(returns))
-    return Graph(handle, returns, recording.behaviors), recording
+    return Graph(handle, returns, recording.behaviors)
 
 
 def run_partially(

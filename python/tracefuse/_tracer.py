@@ -301,7 +301,7 @@ def size_to_number(member: TypeTracer, size: _core.Size) -> Any:
         return size.constant
     number: Any = member._wrap(_core.size_as_scalar(size, member._handle))
     number._expression = size
-    return number
+    return member._trace.given(number)
 
 
 def to_size(number: Any) -> _core.Size:

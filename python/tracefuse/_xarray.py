@@ -19,6 +19,7 @@ import numpy as np
 
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._errors import unsupported
+from tracefuse._items import map_items
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.grids import XarrayVariable
 
@@ -127,6 +128,16 @@ def _is_tracer(data: object) -> bool:
     return hasattr(type(data), "_trace")
 
 
+def _with_values(label: Any) -> Any:
+    """Guards the numbers in it that need no array data."""
+
+    def value(each: Any) -> Any:
+        is_known = _is_tracer(each) and each._is_scalar and each._trace.can_tell(each)
+        return each._trace.concrete(each) if is_known else each
+
+    return map_items(label, value)
+
+
 def _as_array(data: Any) -> Any:
     if _is_tracer(data):
         data._is_scalar = False
@@ -149,13 +160,13 @@ def take_apart(value: Any) -> tuple[Labels, dict[str, Any]]:
             if is_data:
                 data[_key(name, is_coordinate)] = _data_of(variable)
                 computed += [name] * is_coordinate
-            attrs = dict(variable.attrs) if is_dataset or is_coordinate else {}
+            attrs = dict(variable.attrs) if is_coordinate else _with_values(dict(variable.attrs)) if is_dataset else {}
             shape = tuple(map(_size, variable.shape))
             described.append((name, is_coordinate, variable.dims, shape, attrs, None if is_data else variable.values))
     form = {
         "is_dataset": is_dataset,
-        "name": None if is_dataset else value.name,
-        "attrs": dict(value.attrs),
+        "name": None if is_dataset else _with_values(value.name),
+        "attrs": _with_values(dict(value.attrs)),
         "variables": described,
         "indexes": list(_unusual_indexes(value)),
     }

@@ -1,5 +1,7 @@
 import collections
+import datetime
 import functools
+import json
 import math
 import pickle
 import sys
@@ -7,6 +9,7 @@ import threading
 
 import awkward as ak
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.ndimage
 from oracle import assert_same, count, expression, run_python
@@ -70,12 +73,15 @@ def test_only_a_new_outcome_of_a_guard_traces_again():
         "x * {3: 1, -4: 2, 10**6: 3}[k]",
         "(f'{k:03}', round(s), k << 2, max(k, 2), k is None, k == 'a')",
         "x.astype('float32') * np.float32(s) + np.sqrt(abs(k))",
+        "type(k) is int, type(s) is float, type(x) is np.ndarray, type(x[0, 0]).__name__, type(s)(k)",
+        "type.mro(bool)[1] is int, type('Made', (), {}).__module__, isinstance(int, type)",
+        "pow(k, 5, 7), np.timedelta64(k, 'D') / np.timedelta64(1, 'h')",
         "np.zeros(x.shape) + x",
         "{x.shape[0]: hasattr(s, '__len__'), f'{x.shape}': x}",
     ],
 )
 def test_python_scalars_behave_as_in_python(text):
-    function = eval(f"lambda x, k, s: ({text})", {"np": np, "math": math})
+    function = eval(f"lambda x, k, s: ({text})", {"np": np, "math": math, "__name__": __name__})
     compiled = tracefuse.jit(function)
     for k, s in [(-4, 2.5), (3, -1.25)] + ([] if "2**k" in text else [(10**6, 0.0)]):
         try:
@@ -86,6 +92,35 @@ def test_python_scalars_behave_as_in_python(text):
                 compiled(X, k, s)
         else:
             assert_same(compiled(X, k, s), expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x * datetime.timedelta(days=k, seconds=len(x)).total_seconds()",
+        "x * frame.iloc[k]['a'] + frame.loc[len(x) - 1, 'a']",
+        "np.copysign(x, math.ldexp(s, k)), json.dumps([s, x.shape])",
+    ],
+)
+def test_code_that_rejects_a_traced_number_gets_a_real_one(text):
+    frame = pd.DataFrame({"a": [1.0, 2.0, 4.0]})
+    function = eval(f"lambda x, k, s: ({text})", globals() | {"frame": frame, "json": json})
+    compiled = tracefuse.jit(function)
+    calls = [(X, 1, 0.0), (X, 2, 0.0), (X, 2, -0.0), (X[:2], 2, -0.0)]
+    for args in calls:
+        with pytest.warns(tracefuse.TraceWarning, match="does not take a traced number") as caught:
+            assert_same(compiled(*args), function(*args), zero_signs=True)
+        assert (caught[0].filename, caught[0].lineno) == ("<string>", 1)
+    traces = count("traces")
+    for args in calls:
+        assert_same(compiled(*args), function(*args), zero_signs=True)
+    assert count("traces") == traces
+
+
+def test_an_error_that_real_numbers_raise_too_is_raised_as_eagerly():
+    with pytest.raises(ValueError, match="math domain error") as caught:
+        tracefuse.jit(lambda x, k: x * datetime.timedelta(k).days * math.sqrt(k))(X, -1)
+    assert caught.value.__context__ is None
 
 
 def test_a_changed_capture_is_never_stale(monkeypatch):

@@ -154,7 +154,7 @@ def test_verify_reports_rounding_and_leaves_the_arguments_alone():
 
 def test_verify_reports_differences():
     def function(x):
-        is_traced = type(x) is not np.ndarray
+        is_traced = isinstance(x, tracefuse.TypeTracer)
         x[0] += is_traced
         return x.astype(int) + is_traced, x.astype("f4" if is_traced else "f8"), x[1] * (np.nan if is_traced else 1)
 

@@ -72,6 +72,32 @@ def test_xarrays_own_rules_hold(text):
             assert_alike(got, expected)
 
 
+WITH_NUMBERS = """
+d.u.isel(time=k), d.v[k], d.u.sel(lat=30 * k), d.u.shift(time=k, fill_value=c)
+d.u.assign_coords(cut=c), d.assign(cut=c, bins=((), k)), xr.DataArray(c) * d.v, xr.full_like(d.v, c)
+d.u.assign_attrs(cut=c, range=(0, k)).rename(k), d.assign_attrs(cut=c).assign(w=d.v.assign_attrs(order=k))
+d.v.groupby_bins("lat", k).mean()
+"""
+
+
+@pytest.mark.parametrize("text", WITH_NUMBERS.strip().splitlines())
+def test_xarray_takes_python_numbers_as_numbers(text):
+    function = eval(f"lambda d, c, k: [{text}]", {"xr": xr})
+    compiled = jit(function)
+    for c, k in [(0.5, 1), (-2.0, 2)]:
+        for got, expected in zip(compiled(make(), c, k), function(make(), c, k), strict=True):
+            assert_alike(got, expected)
+            assert repr(got.attrs) == repr(expected.attrs)
+
+
+def test_numbers_in_arithmetic_need_no_new_trace():
+    compiled = jit(lambda x, c: x.where(x > c).clip(max=c + 2) * c)
+    compiled(make().u, 0.5)
+    with counting() as added:
+        assert_alike(compiled(make().u, 1.5), compiled.__wrapped__(make().u, 1.5))
+    assert added["traces"] == 0
+
+
 def test_other_labels_trace_again_and_results_own_theirs():
     pick = jit(lambda x: x.sel(lat=0) * x.attrs.get("scale", 1))
     first = make().u
