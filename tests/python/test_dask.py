@@ -76,6 +76,27 @@ def test_a_block_of_another_shape_is_refused():
         jit(np.negative)(da.from_delayed(dask.delayed(np.arange)(3.0), (4,), float)).compute()
 
 
+def test_a_partition_of_another_length_is_refused():
+    rows = ak.Array([[1], [], [2, 3]])
+    meta = ak.Array(rows.layout.to_typetracer(forget_length=True))
+    with pytest.raises(ValueError, match="has 3 rows, and its divisions say 2"):
+        jit(np.negative)(dak.from_delayed([dask.delayed(rows, traverse=False)], meta, divisions=(0, 2))).compute()
+
+
+@pytest.mark.parametrize("text", ["t", "t[['b']]", "ak.is_none(t)", "ak.sum(t.a)"])
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_dask_awkward_on_flat_columns(text, is_masked, is_counted, tmp_path):
+    rows = ak.Array({"b": [None, None, 5, 6], "a": [1, 2, 3, 4]})
+    rows = ak.mask(rows, [True, True, True, False]) if is_masked else rows
+    for number in range(2):
+        ak.to_parquet(rows[2 * number : 2 * number + 2], tmp_path / f"{number}.parquet")
+    collection, function = dak.from_parquet(str(tmp_path)), expression(text, "t")
+    if is_counted:
+        collection.eager_compute_divisions()
+    assert_same(jit(function)(collection).compute(), function(rows))
+
+
 def test_rows_keep_their_strings(tmp_path):
     table = ak.Array({"x": np.arange(9), "name": [f"row {number}" for number in range(9)]})
     ak.to_parquet(table, tmp_path / "t.parquet", row_group_size=4)

@@ -270,3 +270,17 @@ def test_strings_of_many_chunks_are_picked_and_the_rest_dropped(categorical, kep
 def test_a_dictionary_whose_values_are_a_slice():
     column = pa.DictionaryArray.from_arrays(pa.array([0, 1, 2], "int32"), pa.array(["x", "y", None, "z"])[1:])
     assert jit(lambda x: x)(column).to_list() == column.to_pylist()
+
+
+@pytest.mark.parametrize("text", ["t[['b']]", "ak.is_none(t)", "ak.drop_none(t, axis=0).b", "t[['c']][1:]"])
+@pytest.mark.parametrize("first", [[1, 2, 3, 4], [1, None, 3, 4]])
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_a_row_is_not_none_because_the_fields_that_are_read_are(text, first, suffix, tmp_path):
+    fields = {"b": [None, None, 5, 6], "a": first, "c": [None, (1, [2.5]), None, (3, [])]}
+    rows, path = ak.mask(ak.Array(fields), [True, True, True, False]), tmp_path / f"rows.{suffix}"
+    if suffix == "parquet":
+        ak.to_parquet(rows, path, row_group_size=3)
+    else:
+        ak.to_feather(rows, path)
+    function = expression(text, "t")
+    assert_same(jit(function)(lazy(path, chunk_bytes=16)), function(rows))

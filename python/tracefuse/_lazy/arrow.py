@@ -11,7 +11,7 @@ from typing import Any
 from tracefuse._awkward_layouts import item_type
 from tracefuse._errors import UnsupportedError
 from tracefuse._lazy.files import File, need
-from tracefuse._lazy.tables import Column, Table
+from tracefuse._lazy.tables import Column, Table, columns_that_tell_none
 
 # A row group that is too large for one chunk is decoded in batches.
 _BATCH_ROWS = 1 << 15
@@ -100,11 +100,12 @@ class _Schema:
             return False
         return True
 
-    def check(self, file: File, columns: list[Column]) -> None:
+    def to_read(self, file: File, columns: list[Column]) -> list[Column]:
         for name in self._refused.keys() & {column[0] for column in columns if column}:
             raise UnsupportedError(
                 f"{file.path}: the column {name} is {self._refused[name]}, which Awkward cannot hold; pick other fields"
             )
+        return columns if self.arrow.names == [""] else columns + columns_that_tell_none(self.item, columns)
 
 
 def _leaves(kind: Any, column: Column) -> Iterator[Column]:
@@ -194,7 +195,7 @@ class Parquet(Table):
 
     def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
         pa = need("pyarrow", "reading Parquet")
-        self._schema.check(self._file, columns)
+        columns = self._schema.to_read(self._file, columns)
         paths = [
             path
             for path, leaf in zip(self._paths, self._leaves, strict=True)
@@ -244,8 +245,7 @@ class Ipc(Table):
         return itertools.islice(reader, first, end)
 
     def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
-        self._schema.check(self._file, columns)
-        names = {column[0] for column in columns if column}
+        names = {column[0] for column in self._schema.to_read(self._file, columns) if column}
         fields = [number for number, name in enumerate(self._schema.arrow.names) if name in names or name == ""]
         starts = [0, *self.piece_ends]
         lowest = bisect.bisect_right(starts, first) - 1

@@ -16,7 +16,7 @@ from tracefuse._awkward_layouts import item_type
 from tracefuse._lazy.array import LazyArray
 from tracefuse._lazy.files import need
 from tracefuse._lazy.sources import BackendArray, Key
-from tracefuse._lazy.tables import Column, Table, columns_for
+from tracefuse._lazy.tables import Column, Table, columns_for, columns_that_tell_none, first_column
 
 
 class Blocked:
@@ -101,11 +101,22 @@ def _project(array: Any, columns: list[Column]) -> Any:
     return type(array)(_only(array.layout, columns))
 
 
+def _partitions(array: Any, columns: list[Column]) -> Any:
+    return array.map_partitions(functools.partial(_project, columns=columns)).to_delayed()
+
+
+def _partition_ends(array: Any, item: str) -> list[int]:
+    """dask-awkward's own count reads no column of a table that starts with a flat one, and so finds no rows."""
+    if array.known_divisions and array.divisions[-1] > 0:
+        return list(map(int, array.divisions[1:]))
+    dask = need("dask", "dask-awkward")
+    return list(itertools.accumulate(dask.compute(*map(dask.delayed(len), _partitions(array, [first_column(item)])))))
+
+
 class DaskAwkward(Blocked, Table):
     def __init__(self, array: Any) -> None:
-        if not array.known_divisions:
-            array.eager_compute_divisions()
-        super().__init__(item_type(array.form.length_zero_array()), list(map(int, array.divisions[1:])))
+        item = item_type(array.form.length_zero_array())
+        super().__init__(item, _partition_ends(array, item))
         self._collection = array
         self._delayed: dict[tuple[bool, ...], Any] = {}
 
@@ -113,13 +124,21 @@ class DaskAwkward(Blocked, Table):
         if not any(parts):
             return []
         if tuple(parts) not in self._delayed:
-            project = functools.partial(_project, columns=columns_for(self.item, parts))
-            self._delayed[tuple(parts)] = self._collection.map_partitions(project).to_delayed()
-        starts = [0, *self.piece_ends]
-        return [(starts[number], self._delayed[tuple(parts)][number]) for number in _touched(starts, box[0])]
+            columns = columns_for(self.item, parts)
+            columns += columns_that_tell_none(self.item, columns)
+            self._delayed[tuple(parts)] = _partitions(self._collection, columns)
+        starts, pieces = [0, *self.piece_ends], self._delayed[tuple(parts)]
+        return [((starts[number], starts[number + 1]), pieces[number]) for number in _touched(starts, box[0])]
 
     def read_rows(self, first: int, end: int, columns: list[Column]) -> Any:
-        found = [piece[max(first - start, 0) : end - start] for start, piece in self._pieces if start < end]
+        found = []
+        for (start, stop), piece in self._pieces:
+            if len(piece) != stop - start:
+                raise ValueError(
+                    f"a partition of a dask-awkward array has {len(piece)} rows, and its divisions say {stop - start}"
+                )
+            if start < end:
+                found.append(piece[max(first - start, 0) : end - start])
         return (found[0] if len(found) == 1 else need("awkward", "dask-awkward").concatenate(found)).layout
 
 

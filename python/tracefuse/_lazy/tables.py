@@ -89,15 +89,31 @@ def _parts_of(item: str) -> list[tuple[Column, bool]]:
     return list(_walk(parse_type(item), ()))
 
 
+def first_column(item: str, outer: Column = ()) -> Column:
+    """Of those inside `outer`."""
+    return next((each for each, is_leaf in _parts_of(item) if is_leaf and each[: len(outer)] == outer), outer)
+
+
 def columns_for(item: str, parts: list[bool]) -> list[Column]:
     """Lists and options are stored with their items, so they need some column that is inside them."""
-    every = _parts_of(item)
-    wanted = [each for each, is_wanted in zip(every, parts, strict=True) if is_wanted]
+    wanted = [each for each, is_wanted in zip(_parts_of(item), parts, strict=True) if is_wanted]
     columns = [column for column, is_leaf in wanted if is_leaf]
     for outer, is_leaf in reversed(wanted):
         if not is_leaf and not any(column[: len(outer)] == outer for column in columns):
-            columns.append(next((each for each, leaf in every if leaf and each[: len(outer)] == outer), outer))
+            columns.append(first_column(item, outer))
     return columns
+
+
+def columns_that_tell_none(item: str, read: list[Column]) -> list[Column]:
+    """Those to read besides. In Arrow, a row of a table is None where all fields are, or one that has no option is."""
+    row = parse_type(item)
+    if row._form != "option" or row._contents[0]._form != "record":
+        return []
+    fields, have = dict(fields_of(row._contents[0])), {column[0] for column in read if column}
+    never_none = [name for name, content in fields.items() if content._form not in ("option", "opaque")]
+    if have.intersection(never_none):
+        return []
+    return [first_column(item, (name,)) for name in never_none[:1] or fields if name not in have]
 
 
 def empty_buffers(item: _core.Type) -> Iterator[NDArray[Any]]:
