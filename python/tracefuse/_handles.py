@@ -38,12 +38,11 @@ class Handles:
         return np.arange(first, first + layout.length)
 
     def items(self, ak: Any, description: str, handles: NDArray[Any]) -> Any:
-        if description not in self._sources:  # a lazy array with no rows
-            return ak.forms.from_type(ak.types.from_datashape(description, highlevel=False)).length_zero_array()
-        sources = self._sources[description]
+        sources = self._sources.get(description, [])  # none for a lazy array with no rows
         highest = handles.max(initial=0)
         if highest == 0:
-            return ak.Array(sources[0].layout().form.length_one_array())[handles].layout
+            form = sources[0].layout().form if sources else _form_of(ak, description)
+            return ak.Array(form.length_one_array())[handles].layout
         handles = np.where(handles == 0, highest, handles)
         ends = np.array([each.end for each in sources])
         if (source := sources[np.searchsorted(ends, highest, "right")]).first <= handles.min():
@@ -56,6 +55,10 @@ class Handles:
             if len(own)
         ]
         return _joined(ak, pieces)[np.argsort(order, kind="stable")].layout
+
+
+def _form_of(ak: Any, description: str) -> Any:
+    return ak.forms.from_type(ak.types.from_datashape(description, highlevel=False))
 
 
 def _joined(ak: Any, pieces: list[Any]) -> Any:

@@ -284,3 +284,9 @@ def test_a_row_is_not_none_because_the_fields_that_are_read_are(text, first, suf
         ak.to_feather(rows, path)
     function = expression(text, "t")
     assert_same(jit(function)(lazy(path, chunk_bytes=16)), function(rows))
+
+
+def test_strings_of_a_file_with_no_rows_are_padded(tmp_path):
+    rows, function = ak.Array({"name": ["x"]})[:0], expression("ak.pad_none(t, 2, axis=0).name", "t")
+    ak.to_feather(rows, tmp_path / "none.arrow")
+    assert_same(jit(function)(lazy(tmp_path / "none.arrow")), function(rows))
