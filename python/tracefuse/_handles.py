@@ -58,7 +58,10 @@ class Handles:
 
 
 def _form_of(ak: Any, description: str) -> Any:
-    return ak.forms.from_type(ak.types.from_datashape(description, highlevel=False))
+    form = ak.forms.from_type(ak.types.from_datashape(description, highlevel=False))
+    if form.is_option and form.content.is_indexed:  # one node holds both the option and the categories
+        return form.copy(content=form.content.content, parameters=form.content.parameters)
+    return form
 
 
 def _joined(ak: Any, pieces: list[Any]) -> Any:

@@ -7,6 +7,8 @@ import dask
 import dask.array as da
 import dask_awkward as dak
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import ragged
 from distributed import Client, LocalCluster, WorkerPlugin
@@ -83,6 +85,21 @@ def test_a_partition_of_another_length_is_refused():
         jit(np.negative)(dak.from_delayed([dask.delayed(rows, traverse=False)], meta, divisions=(0, 2))).compute()
 
 
+@pytest.mark.parametrize(("other", "message"), [(np.ones((2, 3)), r"3 \* float64"), (np.ones((2, 2), "i8"), "int64")])
+def test_a_partition_of_another_type_is_refused(other, message):
+    collection = dak.from_map(ak.Array, [np.ones((2, 2)), other])
+    with pytest.raises(ValueError, match=f"has a column of {message}, where its type says"):
+        jit(lambda x: ak.sum(x, axis=1))(collection).compute()
+
+
+@pytest.mark.parametrize("text", ["ak.count(x)", "x[4]", "ak.sum(x[3:])", "-x"])
+@pytest.mark.parametrize("step", ["dak.drop_none(x)", "dak.fill_none(x, 0).repartition(rows_per_partition=4)"])
+def test_divisions_that_an_op_leaves_stale_are_not_trusted(text, step):
+    collection = eval(step, {"dak": dak, "x": dak.from_awkward(ak.Array([None, 1.0, 2, 3, 4, 5, 6, 7, 8]), 3)})
+    function = expression(text, "x")
+    assert_same(jit(function)(collection).compute(), function(collection.compute()))
+
+
 @pytest.mark.parametrize("text", ["t", "t[['b']]", "ak.is_none(t)", "ak.sum(t.a)"])
 @pytest.mark.parametrize("is_masked", [False, True])
 @pytest.mark.parametrize("is_counted", [False, True])
@@ -97,10 +114,15 @@ def test_dask_awkward_on_flat_columns(text, is_masked, is_counted, tmp_path):
     assert_same(jit(function)(collection).compute(), function(rows))
 
 
-def test_rows_keep_their_strings(tmp_path):
-    table = ak.Array({"x": np.arange(9), "name": [f"row {number}" for number in range(9)]})
-    ak.to_parquet(table, tmp_path / "t.parquet", row_group_size=4)
-    assert_same(jit(lambda t: t[t.x > 2])(lazy(tmp_path / "t.parquet").partitioned()).compute(), table[3:])
+@pytest.mark.parametrize("is_categorical", [False, True])
+def test_rows_keep_their_strings(is_categorical, tmp_path):
+    names = pa.array([f"row {number}" if number % 4 else None for number in range(9)])
+    table = pa.table({"x": np.arange(9), "name": names.dictionary_encode() if is_categorical else names})
+    pq.write_table(table, path := tmp_path / "t.parquet", row_group_size=4)
+    result = jit(lambda t: t[t.x > 2])(lazy(path).partitioned())
+    # Awkward cannot join categorical partitions.
+    parts = dask.compute(*result.to_delayed()) if is_categorical else [result.compute()]
+    assert [row for part in parts for row in part.to_list()] == table[3:].to_pylist()
 
 
 def test_only_the_blocks_in_use_are_computed():

@@ -129,3 +129,9 @@ def test_links_of_hdf5_are_followed(tmp_path):
         file["hard"], file["void"] = file["x"], h5py.Empty("f4")
     assert sorted(lazy(tmp_path / "a.h5")) == ["hard", "soft", "x"]
     assert_same(get_duck_array(pickle.loads(pickle.dumps(lazy(h5py.File(tmp_path / "a.h5")["soft"])))), GRID)
+
+
+def test_a_dataset_that_h5py_converts(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = GRID
+        assert_same(np.asarray(lazy(file["x"].astype("f4"))[1:]), GRID.astype("f4")[1:])

@@ -290,3 +290,14 @@ def test_strings_of_a_file_with_no_rows_are_padded(tmp_path):
     rows, function = ak.Array({"name": ["x"]})[:0], expression("ak.pad_none(t, 2, axis=0).name", "t")
     ak.to_feather(rows, tmp_path / "none.arrow")
     assert_same(jit(function)(lazy(tmp_path / "none.arrow")), function(rows))
+
+
+def test_a_file_with_unions_opens(tmp_path):
+    rows = ak.Array([{"u": 1, "b": 2, "deep": [{"u": 1}]}, {"u": [1], "b": 3, "deep": [{"u": "a"}]}])
+    ak.to_feather(rows, tmp_path / "union.arrow")
+    assert_same(jit(lambda t: t.b + 1)(lazy(tmp_path / "union.arrow")), rows.b + 1)
+
+
+def test_a_branch_is_not_a_tree():
+    with pytest.raises(TypeError, match="not its branch 'nMuon'"):
+        lazy(uproot.open(data(NANO))["Events"]["nMuon"])

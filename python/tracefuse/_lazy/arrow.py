@@ -72,10 +72,21 @@ def to_layout(table: Any) -> Any:
     return ak.from_arrow(table, highlevel=False)
 
 
+def _empty_array(kind: Any) -> Any:
+    """`nulls` crashes on a union of extension types, at any depth."""
+    pa = need("pyarrow", "Arrow")
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, _empty_array(kind.storage_type))
+    if kind.num_fields == 0:
+        return pa.nulls(0, kind)
+    children = [_empty_array(kind.field(position).type) for position in range(kind.num_fields)]
+    return pa.Array.from_buffers(kind, 0, [None, *[pa.py_buffer(bytes(8))] * (kind.num_buffers - 1)], children=children)
+
+
 def _empty_layout(schema: Any) -> Any:
     # `empty_table` would import pandas, which takes longer than most queries.
     pa = need("pyarrow", "Arrow")
-    return to_layout(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema))
+    return to_layout(pa.Table.from_arrays([_empty_array(field.type) for field in schema], schema=schema))
 
 
 class _Schema:

@@ -18,6 +18,8 @@ from tracefuse._lazy.files import need
 from tracefuse._lazy.sources import BackendArray, Key
 from tracefuse._lazy.tables import Column, Table, columns_for, columns_that_tell_none, first_column
 
+_READERS = ("from-awkward-", "from-delayed-", "from-parquet-", "from-uproot-")
+
 
 class Blocked:
     """It pickles without the collection, whose graph Dask ships itself."""
@@ -106,8 +108,8 @@ def _partitions(array: Any, columns: list[Column]) -> Any:
 
 
 def _partition_ends(array: Any, item: str) -> list[int]:
-    """dask-awkward's own count reads no column of a table that starts with a flat one, and so finds no rows."""
-    if array.known_divisions and array.divisions[-1] > 0:
+    """dask-awkward keeps stale divisions through ops such as `drop_none`, and counts no rows in some tables."""
+    if array.name.startswith(_READERS) and array.known_divisions and array.divisions[-1] > 0:
         return list(map(int, array.divisions[1:]))
     dask = need("dask", "dask-awkward")
     return list(itertools.accumulate(dask.compute(*map(dask.delayed(len), _partitions(array, [first_column(item)])))))

@@ -23,6 +23,13 @@ def _open(file: File, name: str | None) -> Any:
     return directory[name or names[0]]
 
 
+def _form_of(branch: Any) -> Any:
+    try:
+        return branch.interpretation.awkward_form(branch.file)
+    except TypeError:  # uproot reads a list of leaves with an array among them, but has no form for it
+        return branch.array(entry_stop=0, array_cache=None).layout.form
+
+
 class Root(Table):
     """A record with a field for each branch, as `arrays()` gives."""
 
@@ -35,7 +42,8 @@ class Root(Table):
         else:
             form = tree.arrays(entry_stop=0).layout.form
             ends = [each.num_first_entry + each.num_entries for each in tree.ntuple.cluster_summaries]
-        super().__init__(item_of_form(form), [*(int(end) for end in ends if end < tree.num_entries), tree.num_entries])
+        rows = int(tree.num_entries)  # a float in Geant4's files
+        super().__init__(item_of_form(form), [*(int(end) for end in ends if end < rows), rows])
 
     def _tree(self) -> Any:
         if not isinstance(self._source, File):
@@ -46,12 +54,16 @@ class Root(Table):
     @staticmethod
     def _form_of_branches(tree: Any) -> Any:
         ak, uproot = (need(each, "reading ROOT's files") for each in ("awkward", "uproot"))
-        unreadable = uproot.interpretation.identify.UnknownInterpretation, uproot.interpretation.objects.CannotBeAwkward
+        if isinstance(tree, uproot.TBranch) and not tree.branches:
+            raise TypeError(f"lazy takes a tree, not its branch '{tree.name}'; index the lazy array with that name")
+        kinds = uproot.interpretation
+        unreadable = kinds.identify.UnknownInterpretation, kinds.objects.CannotBeAwkward, KeyError
         forms = {}
         for branch in tree.itervalues():
             try:
-                if not branch.branches:
-                    forms[branch.name] = branch.interpretation.awkward_form(tree.file)
+                # Of the branches that share a name, it is the one that is read.
+                if not branch.branches and tree[branch.name] is branch:
+                    forms[branch.name] = _form_of(branch)
             except unreadable:
                 continue
         return ak.forms.RecordForm(list(forms.values()), list(forms))

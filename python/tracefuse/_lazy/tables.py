@@ -133,6 +133,17 @@ def _beneath_option(layout: Any) -> Any:
     return (layout.to_ByteMaskedArray(True) if layout.is_indexed else layout).content[: layout.length]
 
 
+def _is_alike(item: _core.Type, layout: Any) -> bool:
+    """At the outermost level."""
+    if item._form == "number":
+        return bool(layout.is_numpy and layout.data.ndim == 1 and layout.dtype.name == item._dtype)
+    if item._form == "record":
+        return bool(layout.is_record)
+    if not layout.is_list and not (layout.is_numpy and layout.data.ndim > 1):
+        return False
+    return item._form == "var" or layout.length == 0 or bool(layout.to_RegularArray().size == item._size)
+
+
 class _Opaque(NamedTuple):
     layout: Any
     description: str
@@ -169,8 +180,12 @@ class _Buffers:
             yield from self._of_direct(item, layout.project() if layout.is_indexed else layout, parts)
 
     def _of_direct(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[_Part]:
-        if item._form == "number":
-            yield np.zeros(0, item._dtype) if layout.is_unknown else np.asarray(layout.data)
+        if item._form == "number" and layout.is_unknown:
+            yield np.zeros(0, item._dtype)
+        elif not _is_alike(item, layout):
+            raise ValueError(f"a part of a source has a column of {layout.form.type}, where its type says {item}")
+        elif item._form == "number":
+            yield np.asarray(layout.data)
         elif item._form == "regular":
             yield from self.of(item._contents[0], layout.to_RegularArray().content, parts)
         elif item._form == "var":
