@@ -7,7 +7,7 @@ import builtins
 import functools
 import types
 from collections import ChainMap, UserDict, UserList, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from tracefuse._arguments import is_awkward
 from tracefuse._dtypes import DTYPE_NAMES
 from tracefuse._foreign import views_the_same
 from tracefuse._proxies import POLYNOMIALS
-from tracefuse._user_code import attributes_of, is_library, may_be_users
+from tracefuse._user_code import attributes_of, is_library, is_of_pandas, may_be_users, names_in
 from tracefuse._xarray import is_labelled, state_of, take_apart
 
 if TYPE_CHECKING:
@@ -29,13 +29,6 @@ _READ_ANY = frozenset({"__dict__", "vars", "getattr", "asdict", "astuple", "attr
 _STATEFUL = (ChainMap, UserDict, UserList, np.vectorize, *POLYNOMIALS)
 _MAPPINGS = (dict, types.MappingProxyType)
 _DICT_VIEWS: tuple[type, ...] = type({}.keys()), type({}.values()), type({}.items())
-
-
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
 
 
 def _cell_contents(cell: types.CellType) -> object:
@@ -150,7 +143,7 @@ class Captures:
             read = value.tobytes if kind is np.void else functools.partial(bytes, value)
             items = read()
             self.checks.append(lambda: read() == items)
-        elif str(kind.__module__).partition(".")[0] == "pandas" and hasattr(kind, "equals"):
+        elif is_of_pandas(kind) and hasattr(kind, "equals"):
             self.checks.append(functools.partial(value.equals, value.copy()))
         elif kind in _DICT_VIEWS:
             self._pending.append(value.mapping)
@@ -186,7 +179,7 @@ class Captures:
         if not may_be_users(function.__globals__.get("__name__")):
             return
         code, real = function.__code__, function.__globals__.keys()
-        names = set(_names(code))
+        names = set(names_in(code))
         self._names |= names
         # Reloading a module in a notebook replaces the code, and a new global may hide a builtin.
         used_builtins = (names & vars(builtins).keys()) - real

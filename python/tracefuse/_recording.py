@@ -79,8 +79,10 @@ class Recording:
 
     def given(self, number: TypeTracer) -> Any:
         """What the function gets for a size or a scalar argument."""
-        if self.gives_real_numbers and self.can_tell(number):
-            return self.concrete(number)
+        if not self.can_tell(number):
+            return number
+        if self.gives_real_numbers or self.shadows.has_pandas:
+            return self.value_of(number, "value")
         self.has_traced_numbers = True
         return number
 

@@ -22,10 +22,12 @@ from tracefuse._tracer import TypeTracer
 from tracefuse._undo import Undo, undo_for
 from tracefuse._user_code import (
     attributes_of,
+    is_of_pandas,
     is_plain_class,
     is_structure,
     is_users,
     may_be_users,
+    names_in,
     set_attribute,
     with_attributes,
 )
@@ -88,6 +90,8 @@ class Shadows:
         self.foreign: dict[int, tuple[Any, Any]] = {}
         # What has no copy, by id, with a way to undo a change if one can be seen.
         self._passed: dict[int, tuple[Any, Undo | None]] = {}
+        # Its C code takes a traced number for some other object, and says nothing.
+        self.has_pandas = False
 
     @functools.cached_property
     def builtins(self) -> dict[str, Any]:
@@ -109,6 +113,10 @@ class Shadows:
 
     def passed_arrays(self) -> list[Any]:
         return [value for value, _ in self._passed.values() if isinstance(value, np.ndarray)]
+
+    def has_iterator(self) -> bool:
+        """A captured one, which the traced code may have used up."""
+        return any(hasattr(type(value), "__next__") for value, _ in self._passed.values())
 
     def copies(self) -> Iterator[tuple[Any, Any]]:
         return ((real, shadow) for real, shadow in self._made.values() if real is not shadow)
@@ -144,6 +152,7 @@ class Shadows:
             if id(value) in self.arguments:
                 self.shared_arguments.add(self.arguments[id(value)])
             return self._made[id(value)][1]
+        self.has_pandas |= is_of_pandas(value)
         if kind is types.FunctionType:
             return self._function(value) if is_users(value.__globals__.get("__name__")) else value
         if kind in _STANDARD_CONTAINERS or kind is types.CellType or is_structure(kind):
@@ -235,6 +244,7 @@ class Shadows:
         if isinstance(real.__globals__, _Globals):
             return real
         names = self.globals_of(real.__globals__)
+        self.has_pandas |= any(is_of_pandas(real.__globals__.get(name)) for name in names_in(real.__code__))
         cells = tuple(map(self.of, real.__closure__ or ()))
         # A cell may have led back to the function.
         if id(real) in self._made:

@@ -124,25 +124,31 @@ def record(
     is_closed: bool = False,
     uses_gpu: bool = False,
 ) -> tuple[Graph, Recording]:
-    """Code in C may reject a traced number and never ask for its value. The function then gets real ones."""
+    """Code in C may reject or mistake a traced number without asking for its value. It then gets real ones."""
     names = _names(function, len(arguments.trees), keywords)
     start = functools.partial(_start, names, arguments, is_closed=is_closed, embeds=is_closed or uses_gpu)
-    recording = start()
+    recording, place, rejection = start(), None, ""
     try:
-        return _record(recording, function, arguments, names, keywords, views), recording
+        graph = _record(recording, function, arguments, names, keywords, views)
+        if not (recording.has_traced_numbers and recording.shadows.has_pandas):
+            return graph, recording
     except Exception as error:
-        if not recording.has_traced_numbers or is_ours(error):
+        may_be_from_number = recording.has_traced_numbers and (recording.shadows.has_pandas or not is_ours(error))
+        if not may_be_from_number or recording.shadows.has_iterator():
             raise
         place, rejection = user_line_of(error), f"{type(error).__name__}: {error}"
+    if recording.shadows.has_iterator():
+        raise unsupported("using pandas and a captured iterator in one function", "make the iterator a list")
     recording = start()
     recording.gives_real_numbers = True
     graph = _record(recording, function, arguments, names, keywords, views)
-    warn(
-        "jit",
-        f"this line does not take a traced number ({rejection}), so the function is traced again whenever any number "
-        "or size changes; write int(n) or float(x) there",
-        place,
-    )
+    if rejection and not recording.shadows.has_pandas:
+        warn(
+            "jit",
+            f"this line does not take a traced number ({rejection}), so the function is traced again whenever any "
+            "number or size changes; write int(n) or float(x) there",
+            place,
+        )
     return graph, recording
 
 

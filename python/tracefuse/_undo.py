@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tracefuse._user_code import is_of_pandas
 from tracefuse._xarray import is_labelled, take_apart
 
 # If the object has changed, it says what was done and a way out.
@@ -40,12 +41,26 @@ def _for_generator(value: Any) -> Undo:
     return undo
 
 
+def _for_table(value: Any) -> Undo:
+    before = value.copy()
+
+    def undo() -> tuple[str, str] | None:
+        if value.equals(before):
+            return None
+        value.__setstate__(before.__getstate__())
+        return f"writing a global or captured {type(value).__name__}", "change a copy of it"
+
+    return undo
+
+
 def undo_for(value: Any) -> Undo | None:
     """None if no change can be seen."""
     if isinstance(value, np.ndarray) and value.flags.writeable:
         return _for_items(value, value.copy(), f"array of {value.dtype}")
     if type(value) in (array.array, bytearray):
         return _for_items(value, value[:], type(value).__name__)
+    if is_of_pandas(value) and hasattr(type(value), "iloc"):
+        return _for_table(value)
     if is_labelled(value):
         undos = [undo for each in take_apart(value)[1].values() if (undo := undo_for(each))]
         return lambda: next(filter(None, [undo() for undo in undos]), None)

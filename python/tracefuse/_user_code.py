@@ -8,7 +8,7 @@ import functools
 import sys
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _LIBRARIES = frozenset({"tracefuse", "numpy", "awkward", "vector", "xarray"})
@@ -35,6 +35,14 @@ def is_library(module: object) -> bool:
 
 def is_standard(module: object) -> bool:
     return str(module).partition(".")[0] in sys.stdlib_module_names
+
+
+def is_of_pandas(value: object) -> bool:
+    """Whether it is one of its modules, classes, functions, objects or methods."""
+    value = value.__self__ if type(value) is types.MethodType else value
+    is_named = isinstance(value, type | types.FunctionType) or type(value).__name__.startswith("cython_function")
+    module = value.__name__ if type(value) is types.ModuleType else (value if is_named else type(value)).__module__
+    return str(module).partition(".")[0] == "pandas"
 
 
 def may_be_users(module: object) -> bool:
@@ -75,6 +83,13 @@ def is_structure(kind: type) -> bool:
     if any(hasattr(kind, name) for name in _ARRAY_PROTOCOLS):
         return False
     return kind is types.SimpleNamespace or dataclasses.is_dataclass(kind) or is_plain_class(kind)
+
+
+def names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from names_in(constant)
 
 
 def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:

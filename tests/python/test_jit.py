@@ -98,13 +98,11 @@ def test_python_scalars_behave_as_in_python(text):
     "text",
     [
         "x * datetime.timedelta(days=k, seconds=len(x)).total_seconds()",
-        "x * frame.iloc[k]['a'] + frame.loc[len(x) - 1, 'a']",
         "np.copysign(x, math.ldexp(s, k)), json.dumps([s, x.shape])",
     ],
 )
 def test_code_that_rejects_a_traced_number_gets_a_real_one(text):
-    frame = pd.DataFrame({"a": [1.0, 2.0, 4.0]})
-    function = eval(f"lambda x, k, s: ({text})", globals() | {"frame": frame, "json": json})
+    function = eval(f"lambda x, k, s: ({text})", globals() | {"json": json})
     compiled = tracefuse.jit(function)
     calls = [(X, 1, 0.0), (X, 2, 0.0), (X, 2, -0.0), (X[:2], 2, -0.0)]
     for args in calls:
@@ -115,6 +113,39 @@ def test_code_that_rejects_a_traced_number_gets_a_real_one(text):
     for args in calls:
         assert_same(compiled(*args), function(*args), zero_signs=True)
     assert count("traces") == traces
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x * series.iloc[k] + series.loc[len(x) - 1]",
+        "x * series.get(k, -1.0) + (k in series.index)",
+        "(n := len(x) - 1) + x * series.get(n, -1.0)",
+        "x if pd.isna(s) else x * s",
+        "x + is_integer(k) + pick(k)",
+    ],
+)
+@pytest.mark.parametrize("partial", [False, True])
+def test_pandas_gets_real_numbers(text, partial):
+    series = pd.Series([1.0, 2.0, 4.0])
+    names = {"pd": pd, "series": series, "is_integer": pd.api.types.is_integer, "pick": series.get}
+    function = eval(f"lambda x, k, s: ({text})", names)
+    compiled = tracefuse.jit(function, partial=partial)
+    for args in [(X, 1, math.nan), (X, 2, 0.5), (X[:2], 2, 0.5)]:
+        assert_same(compiled(*args), function(*args))
+
+
+@pytest.mark.parametrize(
+    ("use", "error", "message"),
+    [
+        (lambda k: datetime.timedelta(k).days, TypeError, "timedelta"),
+        (lambda k: pd.isna(k), tracefuse.UnsupportedError, "captured iterator"),
+    ],
+)
+def test_a_function_that_used_up_an_iterator_is_not_traced_again(use, error, message):
+    items = iter([1, 10])
+    with pytest.raises(error, match=message):
+        tracefuse.jit(lambda x, k: x * sum(items) + use(k))(X, 2)
 
 
 def test_an_error_that_real_numbers_raise_too_is_raised_as_eagerly():

@@ -270,6 +270,8 @@ def test_a_view_keeps_its_axes_across_a_break():
     [
         (np.zeros(2, [("x", int), ("name", "U3")]), "x"),
         (xr.DataArray(np.zeros(2, int)), 0),
+        (pd.Series([0.0, 0.0]), 0),
+        (pd.DataFrame({"x": [0, 0]}), "x"),
         (array.array("i", [0]), 0),
         (bytearray(1), 0),
     ],
