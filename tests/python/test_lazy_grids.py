@@ -134,4 +134,6 @@ def test_links_of_hdf5_are_followed(tmp_path):
 def test_a_dataset_that_h5py_converts(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["x"] = GRID
-        assert_same(np.asarray(lazy(file["x"].astype("f4"))[1:]), GRID.astype("f4")[1:])
+        assert_same(np.asarray(lazy(file["x"].astype("f8"))[1:]), GRID.astype("f8")[1:])
+        with pytest.raises(ValueError, match="attributes that say how to unpack"):
+            lazy(file["x"].astype("f8"), unpack=True)

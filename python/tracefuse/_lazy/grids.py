@@ -64,7 +64,7 @@ class Zarr(Sliceable):
 class Hdf5(Sliceable):
     def __init__(self, dataset: Any) -> None:
         super().__init__(dataset, "outer_1vector")
-        self.attributes = getattr(dataset, "attrs", {})  # a view from `astype` has none
+        self.attributes = dataset.attrs
 
     def __reduce__(self) -> tuple[Any, ...]:
         """h5py's objects do not pickle."""

@@ -39,7 +39,8 @@ _SUFFIXES = {".npy": "npy", ".npz": "npz", ".parquet": "parquet", ".h5": "hdf5",
 _NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".netcdf")
 _BY_PACKAGE: dict[str, Callable[[Any], Source]] = {
     "zarr": grids.Zarr,
-    "h5py": grids.Hdf5,
+    # A view from `astype` has no attributes or file.
+    "h5py": lambda array: grids.Hdf5(array) if hasattr(array, "attrs") else Sliceable(array),
     "netCDF4": grids.Netcdf,
     "uproot": Root,
     "xarray": lambda array: grids.XarrayVariable(getattr(array, "variable", array)),
