@@ -114,8 +114,14 @@ def test_dask_awkward_on_flat_columns(text, is_masked, is_counted, tmp_path):
     assert_same(jit(function)(collection).compute(), function(rows))
 
 
+def test_rows_keep_their_strings(tmp_path):
+    table = ak.Array({"x": np.arange(9), "name": [f"row {number}" for number in range(9)]})
+    ak.to_parquet(table, tmp_path / "t.parquet", row_group_size=4)
+    assert_same(jit(lambda t: t[t.x > 2])(lazy(tmp_path / "t.parquet").partitioned()).compute(), table[3:])
+
+
 @pytest.mark.parametrize("is_categorical", [False, True])
-def test_rows_keep_their_strings(is_categorical, tmp_path):
+def test_rows_keep_strings_that_may_be_none(is_categorical, tmp_path):
     names = pa.array([f"row {number}" if number % 4 else None for number in range(9)])
     table = pa.table({"x": np.arange(9), "name": names.dictionary_encode() if is_categorical else names})
     pq.write_table(table, path := tmp_path / "t.parquet", row_group_size=4)

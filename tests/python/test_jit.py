@@ -135,6 +135,19 @@ def test_pandas_gets_real_numbers(text, partial):
         assert_same(compiled(*args), function(*args))
 
 
+def test_a_function_that_uses_pandas_is_not_traced_again_for_the_same_numbers():
+    frame = pd.DataFrame({"a": [1.0, 2.0, 4.0]})
+    function = eval("lambda x, k, s: x * frame.iloc[k]['a'] + frame.loc[len(x) - 1, 'a']", {"frame": frame})
+    compiled = tracefuse.jit(function)
+    calls = [(X, 1, 0.0), (X, 2, 0.0), (X, 2, -0.0), (X[:2], 2, -0.0)]
+    for args in calls:
+        assert_same(compiled(*args), function(*args), zero_signs=True)
+    traces = count("traces")
+    for args in calls:
+        assert_same(compiled(*args), function(*args), zero_signs=True)
+    assert count("traces") == traces
+
+
 @pytest.mark.parametrize(
     ("use", "error", "message"),
     [

@@ -21,7 +21,7 @@ CHAINS = {"reference": 1600, "cpu": 240, "cuda": 64}
 EAGERS_OWN = [
     (r"\by\b|ak.num", r"\* (option\[)?\d+ \*", r"cannot broadcast \w+ of length"),
     (r"\by\b", r"^0 \*.*; [1-9]", r"^0 \*"),
-    (r"\[0, None\]", "", "FIXME|low-level layouts|cannot mix"),
+    (r"\[0, None\]", "", "unhandled case of SliceMissing|low-level layouts|cannot mix"),
     (r"\.\.\., .*\[0, None\]", "", "too many indices"),
     (r"\d:[-\d:]*, \[0, None\]", "", "index out of range"),
     (r"ptp\(x, axis=None, keepdims=True", "", r"^0 \*"),
