@@ -134,14 +134,18 @@ def _beneath_option(layout: Any) -> Any:
 
 
 def _is_alike(item: _core.Type, layout: Any) -> bool:
-    """At the outermost level."""
+    """At the outermost level, and but for the size of regular lists."""
     if item._form == "number":
-        return bool(layout.is_numpy and layout.data.ndim == 1 and layout.dtype.name == item._dtype)
-    if item._form == "record":
-        return bool(layout.is_record)
-    if not layout.is_list and not (layout.is_numpy and layout.data.ndim > 1):
-        return False
-    return item._form == "var" or layout.length == 0 or bool(layout.to_RegularArray().size == item._size)
+        return bool(
+            layout.is_unknown or (layout.is_numpy and not layout.inner_shape and layout.dtype.name == item._dtype)
+        )
+    return bool(
+        layout.is_record if item._form == "record" else layout.is_list or (layout.is_numpy and layout.inner_shape)
+    )
+
+
+def _unlike(item: _core.Type, layout: Any) -> ValueError:
+    return ValueError(f"a part of a source has a column of {layout.form.type}, where its type says {item}")
 
 
 class _Opaque(NamedTuple):
@@ -180,14 +184,15 @@ class _Buffers:
             yield from self._of_direct(item, layout.project() if layout.is_indexed else layout, parts)
 
     def _of_direct(self, item: _core.Type, layout: Any, parts: list[bool]) -> Iterator[_Part]:
-        if item._form == "number" and layout.is_unknown:
-            yield np.zeros(0, item._dtype)
-        elif not _is_alike(item, layout):
-            raise ValueError(f"a part of a source has a column of {layout.form.type}, where its type says {item}")
-        elif item._form == "number":
-            yield np.asarray(layout.data)
+        if not _is_alike(item, layout):
+            raise _unlike(item, layout)
+        if item._form == "number":
+            yield np.zeros(0, item._dtype) if layout.is_unknown else np.asarray(layout.data)
         elif item._form == "regular":
-            yield from self.of(item._contents[0], layout.to_RegularArray().content, parts)
+            regular = layout.to_RegularArray()
+            if layout.length > 0 and regular.size != item._size:
+                raise _unlike(item, layout)
+            yield from self.of(item._contents[0], regular.content, parts)
         elif item._form == "var":
             lists = layout if type(layout).__name__ == "ListOffsetArray" else layout.to_ListOffsetArray64()
             yield np.asarray(lists.offsets.data) if parts[0] else None
