@@ -54,6 +54,12 @@ void Locality::need_value_of(const Size& size) {
   if (!is_known(size)) fits = false;
 }
 
+void Locality::need_length(const Size& size, const Node& node) {
+  need_value_of(size);
+  if (!size.is_nonnegative() && std::ranges::count(obligations, size, &Obligation::count) == 0)
+    obligations.push_back({Obligation::Kind::in_bounds, 0, size, size, node.origin});
+}
+
 std::optional<int> Locality::scale(int parent, const Size& size) {
   if (const auto existing = span_of(size)) return base(*existing) == base(parent) ? existing : std::nullopt;
   const auto factor = Size::exact_divide(size, partition.spans[parent].size);
@@ -106,7 +112,7 @@ void Locality::read_stored(NodeId id, int axis, bool same_position) {
 void Locality::compute(NodeId id, int axis, bool same_position) {
   const Node& node = module_[id];
   for (int each = 0; each < std::ssize(node.type.shape); ++each) {
-    if (each != axis) need_value_of(node.type.shape[each]);
+    if (each != axis) need_length(node.type.shape[each], node);
   }
   for (const Size& size : node.sizes) need_value_of(size);
   for (Obligation& obligation : detail::obligations(module_, node)) {
@@ -231,7 +237,7 @@ void Locality::add_ragged(NodeId root) {
   switch (node.op) {
     case Op::offsets:
     case Op::regular:
-      for (const Size& size : node.sizes) need_value_of(size);
+      for (const Size& size : node.sizes) need_length(size, node);
       local = adopt(root);
       break;
     case Op::lists:

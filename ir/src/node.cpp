@@ -65,8 +65,9 @@ void Obligation::check(const SizeValues& values) const {
   const auto b = right.evaluate(values);
   const auto n = count.evaluate(values);
   if (!a || !b || !n) return;
-  if (kind == Kind::in_bounds ? *n == 0 || (*a >= 0 && *a < *b) : *a == *b) return;
+  if (kind == Kind::in_bounds ? *n == 0 || (*n > 0 && *a >= 0 && *a < *b) : *a == *b) return;
   const Node culprit{.origin = origin};
+  if (*n < 0) culprit.fail(ErrorKind::value, fmt::format("the size {} is negative: {}", count.str(), *n));
   if (kind == Kind::in_bounds) {
     // As it was written, from the end.
     std::int64_t written = *a;

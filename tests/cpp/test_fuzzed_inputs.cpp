@@ -18,6 +18,8 @@ TEST_CASE("inputs that once caused undefined behaviour") {
                             "input x: n * int8 = [%0]")));
   CHECK(!try_input("expressions", "x + " + std::string(99, '\x80')));
   CHECK(!try_input("ir", ir("%0: bool = constant [true]\n%1: bool = branch(%0, %0, %0)\noutput y: bool = [%1]")));
+  CHECK(!try_input("ir", ir("%0: n * int8 = input\n%1: 0 * n * int8 = constant []\ninput x: n * int8 = [%0]\n"
+                            "output y: 0 * n * int8 = [%1]")));
   CHECK(try_input("expressions", "m[:, :0] @ m[:0]"));
   CHECK(try_input("ir", ir("%0: n * int8 = input\n%1: 1 * int8 = slice(%0) starts=[-9223372036854775807] steps=[1]\n"
                            "input x: n * int8 = [%0]\noutput y: 1 * int8 = [%1]")));

@@ -34,7 +34,7 @@ std::vector<List> lists_of(const Buffer& offsets) {
 // Offsets for `rows` lists of `count(row)` items. Gives a new size its value.
 template <class Count>
 Buffer make_axis(const Call& call, Count count) {
-  Buffer result = Buffer::allocate(DType::int64, {call.frame.evaluate(call.node.type.rows() + 1)});
+  Buffer result = Buffer::allocate(DType::int64, {add_items(call.frame.evaluate(call.node.type.rows()), 1)});
   const std::span offsets(static_cast<std::int64_t*>(result.data), result.count());
   offsets[0] = 0;
   for (std::int64_t row = 0; row + 1 < result.count(); ++row) {
@@ -201,7 +201,7 @@ Buffer evaluate_ragged(const Call& call) {
   using Row = std::int64_t;
   switch (call.node.op) {
     case Op::offsets: return checked_offsets(call);
-    case Op::regular: return make_axis(call, [&](Row) { return call.frame.evaluate(call.node.sizes[0]); });
+    case Op::regular: return make_axis(call, [size = call.frame.evaluate(call.node.sizes[0])](Row) { return size; });
     case Op::filter: return make_axis(call, [&](Row row) { return item_at(operands[0], row).as<std::int64_t>(); });
     case Op::lists:
       return make_axis(call, [&](Row row) { return std::max<std::int64_t>(integer_at(operands[0], row), 0); });

@@ -123,7 +123,7 @@ struct Obligation {
   Kind kind = Kind::same_size;
   Size left;
   Size right;
-  /// For `in_bounds`: `left` is a position below `right`, unless this is zero.
+  /// For `in_bounds`: `left` is a position below `right`, unless this is zero. It must not be negative.
   Size count = 1;
   std::shared_ptr<const Origin> origin{};
 
