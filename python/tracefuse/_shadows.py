@@ -104,9 +104,6 @@ class Shadows:
     def original(self, value: Any) -> Any:
         return self._originals.get(id(value), value)
 
-    def is_copy(self, value: object) -> bool:
-        return id(value) in self._originals
-
     def is_passed(self, value: object) -> bool:
         """Whether it is captured, and the traced code has the original."""
         return id(value) in self._passed
