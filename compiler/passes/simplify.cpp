@@ -268,6 +268,11 @@ class Simplifier {
 
   static bool is_one_item_each(const Node& axis) { return axis.op == Op::regular && axis.sizes[0] == 1; }
 
+  // An axis whose size may be negative stays, since it is what checks that.
+  static bool is_regular_beyond_doubt(const Node& axis) {
+    return axis.op == Op::regular && axis.sizes[0].is_nonnegative();
+  }
+
   Replacement lists() {
     switch (node_.op) {
       case Op::slice_lists: {
@@ -287,12 +292,12 @@ class Simplifier {
           return sorted->order;
         return is_one_item_each(operand(0)) && is(2, Scalar(0)) ? Replacement(id(1)) : std::nullopt;
       case Op::nest:
-        if (operand(0).op != Op::regular || operand(1).op != Op::regular) return std::nullopt;
+        if (!is_regular_beyond_doubt(operand(0)) || !is_regular_beyond_doubt(operand(1))) return std::nullopt;
         return rewriter_.add(
             {.op = Op::regular, .type = node_.type, .sizes = {operand(0).sizes[0] * operand(1).sizes[0]}});
       case Op::counts: {
         const Node axis = operand(0);
-        if (axis.op != Op::regular) return std::nullopt;
+        if (!is_regular_beyond_doubt(axis)) return std::nullopt;
         return shaped(Op::broadcast, rewriter_.add({.op = Op::size, .sizes = axis.sizes}), axis.type.shape);
       }
       case Op::reduce_lists: {

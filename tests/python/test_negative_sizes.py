@@ -23,6 +23,16 @@ GRAPHS = {
         "n * lists[k] = combinations(%1) choose=[2, 1]",
         "n * int64 = counts(%2)",
     ],
+    "the length of such lists": [
+        "n * lists[n * n - 4 * n] = regular size=[n - 4]",
+        "n * int64 = counts(%1)",
+    ],
+    "such lists in such lists": [
+        "n * lists[n * n - 4 * n] = regular size=[n - 4]",
+        "(n * n - 4 * n) * lists[n * n * n - 9 * n * n + 20 * n] = regular size=[n - 5]",
+        "n * lists[n * n * n - 9 * n * n + 20 * n] = nest(%1, %2)",
+        "n * int64 = counts(%3)",
+    ],
     "a reshape that keeps the total": [
         "n * n * int64 = broadcast(%0)",
         "(n * n) * int64 = reshape(%1)",
