@@ -6,10 +6,11 @@ import functools
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from math_errors import UNARY, errors_in_ulp, samples
-from oracle import eagerly
+from oracle import eagerly, tuned
 from scipy import special
 
 import tracefuse
@@ -27,9 +28,15 @@ class LongDouble(ctypes.c_longdouble):
     """As a result, a subclass is not rounded to Python's float."""
 
 
+class Target(NamedTuple):
+    backend: str
+    processor: str
+
+
 @functools.cache
-def compiled(name, backend):
-    return tracefuse.jit(getattr(special if name in OF_SCIPY else np, name), backend=backend)
+def compiled(name, target, dtype):
+    graph = tracefuse.trace(getattr(special if name in OF_SCIPY else np, name), f"n * {dtype}")
+    return tuned(graph, target.backend, processor=target.processor)
 
 
 def in_wider_precision(name, x):
@@ -43,8 +50,8 @@ def in_wider_precision(name, x):
     return np.where(x == -np.inf, getattr(special, name)(-np.inf), exact)
 
 
-def worst(name, backend, x):
-    got, exact = compiled(name, backend)(x), in_wider_precision(name, x)
+def worst(name, target, x):
+    got, exact = compiled(name, target, x.dtype)(x), in_wider_precision(name, x)
     rounded = exact.astype(x.dtype)
     # What is rounded correctly is off by half an ULP at most.
     (others,) = np.nonzero(
@@ -54,33 +61,35 @@ def worst(name, backend, x):
     return (float(errors.max()), float(x[others[errors.argmax()]])) if len(others) else (0.5, 0.0)
 
 
-def sweep_float32(name, backend, first):
-    step = 1 << (16 if backend == "cpu" else 22)
+def sweep_float32(name, target, first):
+    step = 1 << (16 if target.backend == "cpu" else 22)
     bits = np.arange(step, dtype=np.uint32)
     pieces = ((bits + start).view(np.float32) for start in range(first, first + PART, step))
-    return max(eagerly(worst, name, backend, x) for x in pieces)
+    return max(eagerly(worst, name, target, x) for x in pieces)
 
 
-def sample_float64(name, backend):
+def sample_float64(name, target):
     random = np.random.default_rng(1)
     steps = np.arange(-FLOAT64_SAMPLES // 20, FLOAT64_SAMPLES // 20)
     near_zeros = np.concatenate([steps * (np.pi / 2), 1 + steps * 2.0**-52, steps * 2.0**-52 - 1, [HARDEST_TO_REDUCE]])
     moderate = random.uniform(-1, 1, FLOAT64_SAMPLES) * 2.0 ** random.integers(-60, 12, FLOAT64_SAMPLES)
     x = np.concatenate([samples("float64", FLOAT64_SAMPLES), near_zeros, moderate])
-    return eagerly(worst, name, backend, x[::SPARSER] if name in OF_SCIPY else x)
+    return eagerly(worst, name, target, x[::SPARSER] if name in OF_SCIPY else x)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*UNARY, *OF_SCIPY])
     parser.add_argument("--backend", default="cpu")
+    parser.add_argument("--processor", default="", help="LLVM's name of one whose code this machine can run")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
+    target = Target(options.backend, options.processor)
     os.environ["TRACEFUSE_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         for name in options.names:
-            double = pool.submit(sample_float64, name, options.backend)
-            single = max(pool.map(functools.partial(sweep_float32, name, options.backend), range(0, 1 << 32, PART)))
+            double = pool.submit(sample_float64, name, target)
+            single = max(pool.map(functools.partial(sweep_float32, name, target), range(0, 1 << 32, PART)))
             print(name, *(f"{error:.2f} at {x!r}" for error, x in (single, double.result())), sep="\t", flush=True)
 
 
