@@ -20,7 +20,7 @@ constexpr std::int64_t widest_filtered_row = 16;
 
 // A constant, or the most that a slice such as `[:2]` keeps.
 std::optional<std::int64_t> known_bound(const Size& size) {
-  if (size.terms().empty()) return size.constant();
+  if (const auto constant = size.constant()) return constant;
   const Atom& atom = *size.terms()[0].factors[0];
   if (atom.kind != Atom::Kind::min || size != Size::min(atom.left, atom.right)) return std::nullopt;
   return atom.left.constant() ? atom.left.constant() : atom.right.constant();

@@ -57,7 +57,7 @@ void Locality::need_value_of(const Size& size) {
 void Locality::need_length(const Size& size, const Node& node) {
   need_value_of(size);
   if (!size.is_nonnegative() && std::ranges::count(obligations, size, &Obligation::count) == 0)
-    obligations.push_back({Obligation::Kind::in_bounds, 0, size, size, node.origin});
+    obligations.push_back({.kind = Obligation::Kind::not_negative, .count = size, .origin = node.origin});
 }
 
 std::optional<int> Locality::scale(int parent, const Size& size) {

@@ -65,19 +65,26 @@ void Obligation::check(const SizeValues& values) const {
   const auto b = right.evaluate(values);
   const auto n = count.evaluate(values);
   if (!a || !b || !n) return;
-  if (kind == Kind::in_bounds ? *n == 0 || (*n > 0 && *a >= 0 && *a < *b) : *a == *b) return;
-  const Node culprit{.origin = origin};
-  if (*n < 0) culprit.fail(ErrorKind::value, fmt::format("the size {} is negative: {}", count.str(), *n));
-  if (kind == Kind::in_bounds) {
-    // As it was written, from the end.
-    std::int64_t written = *a;
-    if (*a < 0 && __builtin_sub_overflow(*a, *b, &written)) written = *a;
-    culprit.fail(ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", written, *b));
+  const auto fail = [&](ErrorKind error, const std::string& message) { Node{.origin = origin}.fail(error, message); };
+  if (*n < 0) fail(ErrorKind::value, negative_size_message(count, *n));
+  switch (kind) {
+    case Kind::same_size:
+      if (*a != *b)
+        fail(ErrorKind::value, fmt::format("the operands must be equally long, but have {} and {} items", *a, *b));
+      return;
+    case Kind::same_total:
+      if (*a != *b) fail(ErrorKind::value, fmt::format("cannot reshape {} items into {}", *a, *b));
+      return;
+    case Kind::in_bounds:
+      if (*n > 0 && (*a < 0 || *a >= *b)) {
+        // As it was written, from the end.
+        std::int64_t written = *a;
+        if (*a < 0 && __builtin_sub_overflow(*a, *b, &written)) written = *a;
+        fail(ErrorKind::index, fmt::format("index {} is out of bounds for an axis of size {}", written, *b));
+      }
+      return;
+    case Kind::not_negative: return;
   }
-  culprit.fail(ErrorKind::value,
-               kind == Kind::same_size
-                   ? fmt::format("the operands must be equally long, but have {} and {} items", *a, *b)
-                   : fmt::format("cannot reshape {} items into {}", *a, *b));
 }
 
 std::vector<Obligation> obligations(const Module& module, const Node& node) {

@@ -295,4 +295,8 @@ std::string detail::dimension_text(const Size& size) {
   return single ? size.str() : "(" + size.str() + ")";
 }
 
+std::string detail::negative_size_message(const Size& size, std::int64_t value) {
+  return fmt::format("the size {} is negative: {}", size.str(), value);
+}
+
 }  // namespace tracefuse

@@ -26,7 +26,8 @@ class Rules {
   [[nodiscard]] ValueType constant() const {
     takes(0);
     const auto count = static_cast<std::int64_t>(node_.values.size());
-    const bool is_fixed = std::ranges::all_of(wanted_.shape, [](const Size& size) { return size.terms().empty(); });
+    const bool is_fixed =
+        std::ranges::all_of(wanted_.shape, [](const Size& size) { return size.constant().has_value(); });
     require(count == 1 || (is_fixed && product(wanted_.shape) == count), "needs one value, or one for each item");
     require(std::ranges::all_of(node_.values, [&](const Scalar& value) { return value.dtype() == wanted_.dtype; }),
             "has a value of another dtype");

@@ -7,7 +7,7 @@ namespace tracefuse::detail {
 std::int64_t Frame::evaluate(const Size& size) const {
   const auto value = size.evaluate(sizes);
   if (!value) raise(ErrorKind::internal, fmt::format("the size {} is used before it is known", size.str()));
-  if (*value < 0) throw ValueError(fmt::format("the size {} is negative: {}", size.str(), *value));
+  if (*value < 0) throw ValueError(negative_size_message(size, *value));
   return *value;
 }
 

@@ -119,11 +119,18 @@ struct Node {
 
 /// A relation between sizes that must hold for a node's accesses to be in bounds.
 struct Obligation {
-  enum class Kind : std::uint8_t { same_size, same_total, in_bounds };
+  enum class Kind : std::uint8_t {
+    same_size,
+    same_total,
+    /// `left` is a position below `right`, unless `count` is zero.
+    in_bounds,
+    /// Only what every kind asks of `count`.
+    not_negative,
+  };
   Kind kind = Kind::same_size;
-  Size left;
-  Size right;
-  /// For `in_bounds`: `left` is a position below `right`, unless this is zero. It must not be negative.
+  Size left{};
+  Size right{};
+  /// A number of items, which must not be negative.
   Size count = 1;
   std::shared_ptr<const Origin> origin{};
 

@@ -87,6 +87,8 @@ struct Atom {
 Size product(std::span<const Size> sizes);
 /// The text of a size where it stands beside `*`.
 std::string dimension_text(const Size& size);
+/// The error's text for a number of items that turns out to be `value`.
+std::string negative_size_message(const Size& size, std::int64_t value);
 }  // namespace detail
 
 }  // namespace tracefuse
