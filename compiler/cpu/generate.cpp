@@ -18,12 +18,16 @@
 #include "emit_kernel.h"
 #include "llvm_errors.h"
 #include "node_marks.h"
+#include "tracefuse/runtime/headroom.h"
 
 namespace tracefuse::detail::cpu {
 namespace {
 
 // The loop IR arrives vectorised, with invariants hoisted, so only cleaning up is left.
 constexpr const char* passes = "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+constexpr std::size_t bytes_for_any_kernel = std::size_t{16} << 20U;
+constexpr std::size_t bytes_per_instruction = std::size_t{32} << 10U;
 
 #if LLVM_VERSION_MAJOR >= 21
 llvm::Triple as_argument(const std::string& triple) { return llvm::Triple(triple); }
@@ -71,11 +75,16 @@ std::shared_ptr<llvm::TargetMachine> borrow_machine(const Target& target) {
           }};
 }
 
+std::shared_ptr<llvm::TargetMachine> machine_with_room_for(const loop::Kernel& kernel, const Target& target) {
+  require_headroom(bytes_to_compile(kernel));
+  return borrow_machine(target);
+}
+
 /// One kernel as optimised LLVM IR. Each has a context of its own, so threads compile side by side.
 class Compilation {
  public:
   Compilation(const loop::Kernel& kernel, const Target& target, const std::string& name, bool marks_nodes)
-      : machine_(borrow_machine(target)), module_(name, context_) {
+      : machine_(machine_with_room_for(kernel, target)), module_(name, context_) {
     module_.setDataLayout(machine_->createDataLayout());
     module_.setTargetTriple(as_argument(target.triple));
     emit_kernel(kernel, target, name, module_, marks_nodes ? make_scope(module_, name) : nullptr);
@@ -163,6 +172,10 @@ Target make_target(const std::string& triple, const std::string& processor, bool
   }
   target.fast_math = fast_math;
   return target;
+}
+
+std::size_t bytes_to_compile(const loop::Kernel& kernel) {
+  return bytes_for_any_kernel + (bytes_per_instruction * kernel.instructions.size());
 }
 
 std::string object_code(const loop::Kernel& kernel, const Target& target, const std::string& name) {

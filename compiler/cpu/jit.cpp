@@ -15,6 +15,7 @@
 #include "llvm_errors.h"
 #include "target.h"
 #include "tracefuse/runtime/environment.h"
+#include "tracefuse/runtime/headroom.h"
 
 namespace tracefuse::detail::cpu {
 namespace {
@@ -22,6 +23,7 @@ namespace {
 namespace orc = llvm::orc;
 
 constexpr std::array math_libraries{"libmvec.so.1", "libm.so.6"};
+constexpr std::size_t bytes_to_link = std::size_t{8} << 20U;
 
 // `perf` reads this file, under this name, for code that no file holds.
 void tell_perf(const std::string& object, const std::string& symbol, orc::ExecutorAddr address) {
@@ -86,6 +88,7 @@ void* find_math_function(const std::string& name) {
 }
 
 CompiledKernel load_kernel(const std::string& object, const std::string& symbol) {
+  require_headroom(bytes_to_link + (2 * object.size()));
   // Never destroyed: kernels may be running, or be unloaded, while statics are torn down.
   static Linker& linker = *new Linker;
   return linker.load(object, symbol);

@@ -12,6 +12,7 @@
 #include "../cache/disk_cache.h"
 #include "../cache/memory_cache.h"
 #include "generate.h"
+#include "tracefuse/runtime/headroom.h"
 #include "tracefuse/runtime/threads.h"
 
 namespace tracefuse::detail::cpu {
@@ -19,6 +20,8 @@ namespace {
 
 constexpr std::size_t ops_in_name = 3;
 constexpr std::size_t digits_in_name = 8;
+// A stack, and the heap that glibc maps for a new thread.
+constexpr std::size_t bytes_per_thread = std::size_t{160} << 20U;
 
 // Its costliest arithmetic tells a reader of a profile which kernel it is.
 std::string symbol_for(const loop::Kernel& kernel, const std::string& key) {
@@ -55,7 +58,7 @@ std::vector<CompiledKernel> cached_kernels(const std::vector<const loop::Kernel*
     else missing.push_back(keys.size() - 1);
   }
   std::ranges::sort(missing, std::greater(), [&](std::size_t i) { return kernels[i]->instructions.size(); });
-  run_tasks(std::ssize(missing), [&](std::int64_t task) {
+  const auto compile = [&](std::int64_t task) {
     const loop::Kernel& kernel = *kernels[missing[task]];
     const std::string& key = keys[missing[task]];
     const std::string symbol = symbol_for(kernel, key);
@@ -63,7 +66,14 @@ std::vector<CompiledKernel> cached_kernels(const std::vector<const loop::Kernel*
     const std::string object = object_code(kernel, target, symbol);
     store_on_disk(key, object);
     cache.add(key, found.at(key) = load_kernel(object, symbol));
-  });
+  };
+  // Near a cap on memory, one thread would take the room that another has just found.
+  const std::size_t threads = std::min<std::size_t>(missing.size(), thread_count());
+  if (threads > 1 && has_headroom(threads * (bytes_per_thread + bytes_to_compile(*kernels[missing[0]])))) {
+    run_tasks(std::ssize(missing), compile);
+  } else {
+    for (std::int64_t task = 0; task < std::ssize(missing); ++task) compile(task);
+  }
   std::vector<CompiledKernel> all(keys.size());
   std::ranges::transform(keys, all.begin(), [&](const std::string& key) { return found.at(key); });
   return all;

@@ -11,6 +11,7 @@
 #include "memory_limit.h"
 #include "tracefuse/runtime/environment.h"
 #include "tracefuse/runtime/guard_pages.h"
+#include "tracefuse/runtime/headroom.h"
 
 namespace tracefuse::detail {
 namespace {
@@ -81,6 +82,15 @@ class Pool {
     trim(cap_);
   }
 
+  void trim(std::size_t limit) {
+    const std::scoped_lock lock(mutex_);
+    while (idle_bytes_ > limit || idle_.size() > most_idle_blocks) {
+      munmap(idle_.back().start, idle_.back().bytes);
+      idle_bytes_ -= idle_.back().bytes;
+      idle_.pop_back();
+    }
+  }
+
  private:
   bool try_to_claim(void* start, std::size_t bytes) {
     const std::scoped_lock lock(mutex_);
@@ -117,15 +127,6 @@ class Pool {
     return start;
   }
 
-  void trim(std::size_t limit) {
-    const std::scoped_lock lock(mutex_);
-    while (idle_bytes_ > limit || idle_.size() > most_idle_blocks) {
-      munmap(idle_.back().start, idle_.back().bytes);
-      idle_bytes_ -= idle_.back().bytes;
-      idle_.pop_back();
-    }
-  }
-
   const std::size_t cap_ = configured_cap();
   std::mutex mutex_;
   std::list<Mapping> idle_;  // most recently used first
@@ -142,6 +143,17 @@ Pool& pool() {
 }
 
 }  // namespace
+
+bool has_headroom(std::size_t bytes) {
+  void* probe = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return probe != MAP_FAILED && munmap(probe, bytes) == 0;
+}
+
+void require_headroom(std::size_t bytes) {
+  if (has_headroom(bytes)) return;
+  pool().trim(0);
+  if (!has_headroom(bytes)) out_of_memory(bytes);
+}
 
 std::shared_ptr<void> allocate_bytes(std::size_t bytes) {
   std::shared_ptr<void> memory = allocate_room(bytes);

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -158,6 +159,41 @@ def test_under_a_cap_on_memory():
     assert run(code) == (0, "MemoryError\nMemoryError\n2000000.0 [499500, 499500]")
 
 
+@pytest.mark.parametrize("kilobytes", [0, 512, 8300, 8700, 12_000, 20_000, 70_000, 140_000])
+def test_compiling_just_under_a_cap_on_memory(kilobytes):
+    code = f"""
+        import resource
+        x, compiled = np.arange(1e5), tracefuse.jit(lambda x: np.sort(np.sin(x)[x > 0.5])[-1] > 0.9)
+        tracefuse.jit(lambda x: x + 1)(x[:5])
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + {kilobytes} * 1024, resource.RLIM_INFINITY))
+        try:
+            print(compiled(x))
+        except MemoryError:
+            print("refused")
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+        print(compiled(x))
+    """
+    first = "True" if kilobytes > 50_000 else "refused" if kilobytes < 16_000 else "(True|refused)"
+    status, printed = run(code, TRACEFUSE_CACHE_DIR=os.devnull, TRACEFUSE_NUM_THREADS="2")
+    assert status == 0
+    assert re.fullmatch(f"{first}\nTrue", printed)
+
+
+def test_an_error_leaves_the_arguments_that_are_not_written(backend):
+    def function(out, x, positions):
+        out += x
+        out[:2] = x[positions]
+
+    compiled, x, positions = tracefuse.jit(function, backend=backend), np.arange(5.0), np.array([1, 9])
+    with pytest.raises(IndexError):
+        compiled(np.ones(5), x, positions)
+    assert (x.tolist(), positions.tolist()) == ([0, 1, 2, 3, 4], [1, 9])
+    out = np.ones(5)
+    compiled(out, x, np.array([4, 3]))
+    assert out.tolist() == [4, 3, 3, 4, 5]
+
+
 ENDLESS = {
     "a sum": "np.sin(x[:, None] + x).sum()",
     "a filter": "x[np.sin(x[:, None] + x).sum(axis=1) > 0]",
@@ -171,12 +207,14 @@ def test_ctrl_c_stops_a_long_kernel(text):
         import signal, awkward as ak
         function = lambda x: {text}
         compiled, x = tracefuse.jit(function), np.arange(1e6)
-        compiled(x[:9])
+        compiled(x[:9]), compiled(x[:2000])  # long lists have kernels of their own
+        compiles = tracefuse.stats()["kernel_compiles"]
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits SIG_IGN
         threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             compiled(x)
         except KeyboardInterrupt:
+            print(tracefuse.stats()["kernel_compiles"] - compiles)
             print(np.array_equal(x, np.arange(1e6)), np.allclose(compiled(x[:9]), function(x[:9])))
     """
-    assert run(code) == (0, "True True")
+    assert run(code) == (0, "0\nTrue True")
