@@ -11,7 +11,8 @@ std::optional<Scalar> constant_value(const Module& module, const Node& node) {
   if (node.op == Op::size && node.sizes[0].constant()) return Scalar(node.sizes[0].constant_term());
   if (node.op == Op::gather || has(node.op, property::view)) {
     const Scalar* value = module[node.operands[0]].fill();
-    if (value == nullptr) return std::nullopt;
+    if (value == nullptr || loses_doubtful_size(module.type(node.operands[0]).shape, node.type.shape))
+      return std::nullopt;
     if (node.op == Op::gather && module.type(node.operands[1]).may_be_none() && value->bits() != 0) return std::nullopt;
     const bool checks =
         node.op == Op::gather ? carries_check(module, node.operands[1]) : !obligations(module, node).empty();

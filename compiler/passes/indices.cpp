@@ -1,5 +1,6 @@
 #include "indices.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -38,6 +39,11 @@ std::optional<Reach> from_end(const Module& module, NodeId position, NodeId axis
 
 bool is_same_everywhere(const Module& module, const Node& value) {
   return value.fill() != nullptr || (value.op == Op::broadcast && product(module.type(value.operands[0]).shape) == 1);
+}
+
+bool loses_doubtful_size(const Shape& from, const Shape& to) {
+  return std::ranges::any_of(
+      from, [&](const Size& size) { return !size.is_nonnegative() && std::ranges::count(to, size) == 0; });
 }
 
 bool carries_check(const Module& module, NodeId index) {

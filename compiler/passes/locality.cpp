@@ -56,8 +56,26 @@ void Locality::need_value_of(const Size& size) {
 
 void Locality::need_length(const Size& size, const Node& node) {
   need_value_of(size);
-  if (!size.is_nonnegative() && std::ranges::count(obligations, size, &Obligation::count) == 0)
-    obligations.push_back({.kind = Obligation::Kind::not_negative, .count = size, .origin = node.origin});
+  check_count(size, node);
+}
+
+void Locality::check_count(const Size& size, const Node& node) {
+  if (size.is_nonnegative() && (size.constant() || size.as_symbol() != nullptr)) return;
+  const Size count = at_most(size);
+  if (std::ranges::count(obligations, count, &Obligation::count) == 0)
+    obligations.push_back({.kind = Obligation::Kind::not_negative, .count = count, .origin = node.origin});
+}
+
+// With a bound for each size that blocks count. One that makes more items than this is an overload, and stops there.
+Size Locality::at_most(const Size& size) const {
+  SizeSubstitution bounds;
+  for (const Span& span : partition.spans) {
+    if (span.kind != Span::Kind::made) continue;
+    const bool is_filter = module_[span.axis].op == Op::filter;
+    bounds.emplace(*span.size.as_symbol(), is_filter ? partition.spans[span.parent].size.substitute(bounds)
+                                                     : Size(2 * Tuning().longest_made_list));
+  }
+  return size.substitute(bounds);
 }
 
 std::optional<int> Locality::scale(int parent, const Size& size) {
@@ -114,6 +132,7 @@ void Locality::compute(NodeId id, int axis, bool same_position) {
   for (int each = 0; each < std::ssize(node.type.shape); ++each) {
     if (each != axis) need_length(node.type.shape[each], node);
   }
+  if (!has(node.op, property::elementwise)) check_count(product(node.type.shape), node);
   for (const Size& size : node.sizes) need_value_of(size);
   for (Obligation& obligation : detail::obligations(module_, node)) {
     for (const Size& size : {obligation.left, obligation.right, obligation.count}) need_value_of(size);
@@ -188,7 +207,7 @@ bool Locality::read_index_formula(const Node& node, bool is_cut) {
   switch (node.op) {
     case Op::positions: return is_cut;
     case Op::as_index:
-      need_value_of(node.type.target);
+      need_length(node.type.target, node);
       read(operands[0], if_local(is_cut));
       return false;
     case Op::pick:
@@ -238,6 +257,7 @@ void Locality::add_ragged(NodeId root) {
     case Op::offsets:
     case Op::regular:
       for (const Size& size : node.sizes) need_length(size, node);
+      check_count(node.type.target, node);
       local = adopt(root);
       break;
     case Op::lists:

@@ -59,8 +59,10 @@ class Locality {
   int reshaped_axis(const Shape& from, const Shape& to, int axis);
   bool read_sliced_rows(const Node& node, std::size_t first, bool is_cut);
   void need_value_of(const Size& size);
-  /// A dimension that is neither cut nor allocated, so that nothing else would notice if it were negative.
   void need_length(const Size& size, const Node& node);
+  /// Has the host evaluate a number of items, since a kernel would not notice if it were negative or overflowed.
+  void check_count(const Size& size, const Node& node);
+  [[nodiscard]] Size at_most(const Size& size) const;
   [[nodiscard]] bool is_local(NodeId index) const;
   [[nodiscard]] bool is_known(const Size& size) const;
   [[nodiscard]] bool is_computed_here(NodeId id) const;

@@ -213,6 +213,7 @@ class Simplifier {
     if (source.type.shape == node_.type.shape && obligations(rewriter_.module(), node_).empty()) return id(0);
     const bool composes = (node_.op == Op::reshape || node_.op == Op::broadcast) && source.op == node_.op;
     if (!composes || !obligations(rewriter_.module(), source).empty()) return std::nullopt;
+    if (loses_doubtful_size(source.type.shape, node_.type.shape)) return std::nullopt;
     return shaped(node_.op, source.operands[0], node_.type.shape);
   }
 

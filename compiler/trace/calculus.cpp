@@ -62,9 +62,7 @@ class ThreePoints {
 
 TypeTracer vector_of(const Call& call, const Operand& x) {
   require_ndim(call, call.array(x), 0, 1, "an operand");
-  TypeTracer vector = with_axis(call, x, std::nullopt).first;
-  require_at_least(call, vector.shape()[0], 1, "an operand is empty");
-  return vector;
+  return long_enough(call, with_axis(call, x, std::nullopt).first, 0, 1, "an operand is empty");
 }
 
 /// Where `same` cannot centre exactly, `leans_right` says which way it goes.
@@ -118,7 +116,7 @@ TypeTracer gradient(const Operand& x, int axis, const Operand& spacing, int edge
   axis = resolve_axis(call.recorder(), axis, values.ndim());
   const Size length = values.shape()[axis];
   if (edge_order != 1 && edge_order != 2) call.fail(ErrorKind::value, "the order at the edges is 1 or 2");
-  require_at_least(call, length, edge_order + 1, "the axis is too short for a gradient of this order");
+  values = long_enough(call, values, axis, edge_order + 1, "the axis is too short for a gradient of this order");
   TypeTracer distances = call.result(call.read(spacing));
   if (distances.ndim() > 0) {
     distances = conformed(call, astype(distances, inexact_or_float64(distances.dtype())), {length},

@@ -30,7 +30,7 @@ TypeTracer triangle(const Call& call, const Operand& x, const Operand& k, bool i
 
 TypeTracer full(const TypeTracer& like, const Shape& shape, const Operand& value, std::optional<DType> dtype) {
   const Call call("full", {value, like});
-  for (const Size& size : shape) require_at_least(call, size, 0, negative_size);
+  for (const Size& size : shape) require_count(call, size, negative_size);
   const TypeTracer item = call.result(call.read(value));
   return copy(broadcast_to(astype(item, dtype.value_or(item.dtype())), shape));
 }
@@ -51,7 +51,7 @@ TypeTracer copy(const Operand& x) {
 TypeTracer arange(const TypeTracer& like, const Size& count, const Operand& start, const Operand& step,
                   std::optional<DType> dtype) {
   const Call call("arange", {start, step, like});
-  require_at_least(call, count, 0, negative_size);
+  require_count(call, count, negative_size);
   const DType wanted = dtype.value_or(promote(DType::int64, result_dtype(call, {start, step})));
   // The second number is not used where there is only one, so it need not fit.
   const Expr first{&call.recorder(), call.read_dense(astype(call.result(call.read(start)), wanted))};
@@ -69,7 +69,7 @@ TypeTracer arange(const TypeTracer& like, const Size& count, const Operand& star
 std::pair<TypeTracer, TypeTracer> linspace(const TypeTracer& like, const Operand& start, const Operand& stop,
                                            const Size& count, bool endpoint) {
   const Call call("linspace", {start, stop, like});
-  require_at_least(call, count, 0, "the number of samples must not be negative");
+  require_count(call, count, "the number of samples must not be negative");
   const DType dtype = result_dtype(call, {start, stop, 1.0});
   const TypeTracer first = astype(call.array(start), dtype);
   const TypeTracer last = astype(call.array(stop), dtype);

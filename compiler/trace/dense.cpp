@@ -76,11 +76,25 @@ TypeTracer checked(const Call& call, const TypeTracer& holds, const std::string&
       call.recorder().require(call.read_dense(holds), {ErrorKind::value, problem}, call.read_dense(value))));
 }
 
-void require_at_least(const Call& call, const Size& a, const Size& b, const std::string& problem) {
+void require_count(const Call& call, const Size& count, const std::string& problem) {
   Recorder& recorder = call.recorder();
-  if ((a - b).is_nonnegative()) return;
-  const NodeId holds = recorder.add(Op::less_equal, {recorder.number(b), recorder.number(a)});
+  if (count.is_nonnegative()) return;
+  const NodeId holds = recorder.add(Op::less_equal, {recorder.number(0), recorder.number(count)});
   if (recorder.is_guardable(holds)) recorder.require(holds, {ErrorKind::value, problem}, holds);
+}
+
+TypeTracer long_enough(const Call& call, const TypeTracer& x, int axis, const Size& least, const std::string& problem) {
+  Recorder& recorder = call.recorder();
+  const Shape shape = x.shape();
+  if ((shape[axis] - least).is_nonnegative()) return x;
+  const NodeId length = recorder.number(shape[axis]);
+  const NodeId holds = recorder.add(Op::less_equal, {recorder.number(least), length});
+  const NodeId passed = recorder.require(holds, {ErrorKind::value, problem}, length);
+  if (passed == length) return x;
+  // A check on the items would not run where there are none, so the array passes through a checked length.
+  Shape proven = shape;
+  proven[axis] = recorder.size_of(passed);
+  return conformed(call, conformed(call, x, proven, problem), shape, problem);
 }
 
 TypeTracer conformed(const Call& call, const TypeTracer& x, const Shape& shape, const std::string& problem) {

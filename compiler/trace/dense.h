@@ -34,8 +34,10 @@ std::int64_t known_size(const Call& call, const Size& size);
 TypeTracer size_scalar(const Call& call, const Size& size);
 /// `value`, if `holds`, which broadcasts to it. Otherwise a ValueError.
 TypeTracer checked(const Call& call, const TypeTracer& holds, const std::string& problem, const TypeTracer& value);
-/// A ValueError before each call, or now, unless `a` is at least `b`. Sizes that data decide are left to the slices.
-void require_at_least(const Call& call, const Size& a, const Size& b, const std::string& problem);
+/// A ValueError before each call, or now, if a dimension is negative. One that data decide is checked where it is used.
+void require_count(const Call& call, const Size& count, const std::string& problem);
+/// `x`, if it has `least` items or more along `axis`. Otherwise a ValueError.
+TypeTracer long_enough(const Call& call, const TypeTracer& x, int axis, const Size& least, const std::string& problem);
 /// `x` under a shape that its own must turn out to equal.
 TypeTracer conformed(const Call& call, const TypeTracer& x, const Shape& shape, const std::string& problem);
 void require_ndim(const Call& call, const TypeTracer& x, int least, int most, const char* what);

@@ -202,13 +202,13 @@ TypeTracer bincount(const Operand& x, const std::optional<TypeTracer>& weights, 
   Expr values = vector_of(call, x, "the values");
   if (is_inexact(values.dtype()))
     recorder.fail(ErrorKind::type, fmt::format("counts integers, not {}", to_string(values.dtype())));
-  if (minlength.constant().value_or(0) < 0) recorder.fail(ErrorKind::value, "minlength cannot be negative");
+  Expr least{&recorder, recorder.number(minlength)};
+  least.id = recorder.require((least >= 0).id, {ErrorKind::value, "minlength cannot be negative"}, least.id);
   values = values.to(DType::int64);
   const Expr checked{&recorder,
                      recorder.require_rows((values >= 0).id, {ErrorKind::value, "a value is negative"}, values.id)};
   const Expr highest = whole(Reducer::max, checked);
-  const Expr length = (highest.apply(Op::minimum, highest.like(Scalar(most_list_items))) + 1)
-                          .apply(Op::maximum, {&recorder, recorder.number(minlength)});
+  const Expr length = (highest.apply(Op::minimum, highest.like(Scalar(most_list_items))) + 1).apply(Op::maximum, least);
   const auto amounts =
       weights ? std::optional(vector_of(call, *weights, "the weights").to(DType::float64)) : std::nullopt;
   return tracer_of(call, fill_bins(values, recorder.size_of(length.id), amounts));

@@ -115,13 +115,14 @@ TypeTracer sliding_window_view(const Operand& x, const Size& window, int axis) {
   const Call call("sliding_window_view", {x});
   Shape shape = call.array(x).shape();
   axis = axis_of(call, x, axis);
-  require_at_least(call, window, 0, "a window cannot be negative");
-  require_at_least(call, shape[axis], window, "a window cannot be larger than the array");
+  require_count(call, window, "a window cannot be negative");
+  const TypeTracer array =
+      long_enough(call, call.view(x, std::vector<Node>()), axis, window, "a window cannot be larger than the array");
   std::vector<std::vector<int>> leads(shape.size() + 1, {axis});
   for (int own = 0; own < std::ssize(shape); ++own) leads[own] = {own};
   shape[axis] = shape[axis] - window + 1;
   shape.push_back(window);
-  return restrided(call, x, shape, leads);
+  return restrided(call, array, shape, leads);
 }
 
 std::vector<TypeTracer> split(const Operand& x, int sections, int axis, bool equal) {
@@ -195,7 +196,7 @@ TypeTracer tile(const Operand& x, const Shape& repeats) {
   Shape spread;
   Shape tiled;
   for (std::size_t axis = 0; axis < own.size(); ++axis) {
-    require_at_least(call, times[axis], 0, "the repeats cannot be negative");
+    require_count(call, times[axis], "the repeats cannot be negative");
     spaced.insert(spaced.end(), {1, own[axis]});
     spread.insert(spread.end(), {times[axis], own[axis]});
     tiled.push_back(times[axis] * own[axis]);
@@ -206,7 +207,7 @@ TypeTracer tile(const Operand& x, const Shape& repeats) {
 TypeTracer repeat(const Operand& x, const Size& repeats, std::optional<int> axis) {
   const Call call("repeat", {x});
   const auto [array, own] = with_axis(call, x, axis);
-  require_at_least(call, repeats, 0, "the repeats cannot be negative");
+  require_count(call, repeats, "the repeats cannot be negative");
   Shape shape = array.shape();
   Shape spread = shape;
   spread.insert(spread.begin() + own + 1, repeats);
@@ -235,10 +236,11 @@ TypeTracer pad(const Operand& x, const std::vector<std::pair<Size, Size>>& width
   Shape shape = array.shape();
   for (int axis = 0; axis < array.ndim(); ++axis) {
     const auto& [before, after] = widths[axis];
-    require_at_least(call, Size::min(before, after), 0, "the widths cannot be negative");
+    require_count(call, Size::min(before, after), "the widths cannot be negative");
     const Size length = std::exchange(shape[axis], before + shape[axis] + after);
     if (mode == PadMode::constant || before + after == 0) continue;
-    require_at_least(call, length, Size::min(before + after, 1), "an empty axis can be extended only by a constant");
+    array = long_enough(call, array, axis, Size::min(before + after, 1),
+                        "an empty axis can be extended only by a constant");
     const auto border = [&, source = array](const Size& first, const Size& count) {
       return at_positions(source, axis, padding_sources(call, arange(source, count) + first, length, mode));
     };

@@ -126,7 +126,7 @@ TypeTracer ufunc_reduce(std::string_view name, const Operand& x, const Axes& axe
   Shape one = array.shape();
   one.back() = 1;
   if (initial) array = concat({broadcast_to(start(), one), array}, -1);
-  require_at_least(call, array.shape().back(), 1, "cannot reduce an empty axis, since there is no identity");
+  array = long_enough(call, array, array.ndim() - 1, 1, "cannot reduce an empty axis, since there is no identity");
   return call.result(reshape(ufunc_accumulate(name, array, -1, dtype)[{ellipsis, Size(-1)}], shape));
 }
 
