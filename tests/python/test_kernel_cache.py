@@ -78,3 +78,11 @@ def test_processes_share_a_cache_while_some_are_killed_as_they_write(tmp_path):
     drafts = [each.stat().st_size for each in (tmp_path / "kernels").glob("*.*.*.kernel")]
     assert sorted(drafts) == [300, 500, 700]
     assert start(0).wait() == 0
+    # The kernels whose writing was cut short are compiled again, once.
+    again = """if True:
+        import numpy as np, tracefuse
+        for k in (303, 505, 707):
+            assert tracefuse.jit(eval(f"lambda x: (x * {k}).sum()"))(np.arange(40)) == 780 * k
+        print(tracefuse.stats()["kernel_compiles"])
+    """
+    assert [int(run_python(again, TRACEFUSE_CACHE_DIR=str(tmp_path))) for _ in range(2)] == [3, 0]

@@ -126,14 +126,15 @@ def test_past_a_limit(step, x, message):
 
 
 def test_more_than_2_to_the_31_items():
-    """Windows over a short array stand in for gigabytes. `stress.py` uses real ones, and filters them too."""
+    """Windows over a short array stand in for gigabytes. `stress.py` uses real ones."""
     side = 46_400
     marks = np.zeros(2 * side - 1, np.int8)
     marks[[0, -1]] = 1, 2
 
     def function(grid, positions):
-        return grid.sum(), np.argmax(grid), grid.reshape(-1)[positions]
+        return grid.sum(), np.argmax(grid), grid.reshape(-1)[positions], np.flatnonzero(grid)
 
     grid = np.lib.stride_tricks.sliding_window_view(marks, side)
-    total, best, picked = tracefuse.jit(function)(grid, np.array([side**2 - 1, 2**31, 0]))
+    total, best, picked, kept = tracefuse.jit(function)(grid, np.array([side**2 - 1, 2**31, 0]))
     assert (total, best, picked.tolist()) == (3, side**2 - 1, [2, 0, 1])
+    assert kept.tolist() == [0, side**2 - 1]
