@@ -69,11 +69,9 @@ std::vector<CompiledKernel> cached_kernels(const std::vector<const loop::Kernel*
   };
   // Near a cap on memory, one thread would take the room that another has just found.
   const std::size_t threads = std::min<std::size_t>(missing.size(), thread_count());
-  if (threads > 1 && has_headroom(threads * (bytes_per_thread + bytes_to_compile(*kernels[missing[0]])))) {
-    run_tasks(std::ssize(missing), compile);
-  } else {
-    for (std::int64_t task = 0; task < std::ssize(missing); ++task) compile(task);
-  }
+  const bool shares =
+      threads > 1 && has_headroom(threads * (bytes_per_thread + bytes_to_compile(*kernels[missing[0]])));
+  run_tasks(std::ssize(missing), compile, shares ? thread_count() : 1);
   std::vector<CompiledKernel> all(keys.size());
   std::ranges::transform(keys, all.begin(), [&](const std::string& key) { return found.at(key); });
   return all;

@@ -17,7 +17,7 @@ class Patience {
 
 /// Whether all items of a value are one number, so that no index matters to it.
 bool is_same_everywhere(const Module& module, const Node& value);
-/// Whether `to` lacks a dimension of `from` that may be negative. An array of that shape must stay, to check it.
+/// Whether `to` lacks a dimension of `from` that may be negative. The node that has it must stay, to check it.
 bool loses_doubtful_size(const Shape& from, const Shape& to);
 /// Whether reading an index also checks sizes or lists, so that a gather by it must stay even if its items are known.
 bool carries_check(const Module& module, NodeId index);

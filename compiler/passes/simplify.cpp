@@ -269,10 +269,7 @@ class Simplifier {
 
   static bool is_one_item_each(const Node& axis) { return axis.op == Op::regular && axis.sizes[0] == 1; }
 
-  // An axis whose size may be negative stays, since it is what checks that.
-  static bool is_regular_beyond_doubt(const Node& axis) {
-    return axis.op == Op::regular && axis.sizes[0].is_nonnegative();
-  }
+  static bool dissolves(const Node& axis) { return axis.op == Op::regular && !loses_doubtful_size(axis.sizes, {}); }
 
   Replacement lists() {
     switch (node_.op) {
@@ -293,12 +290,12 @@ class Simplifier {
           return sorted->order;
         return is_one_item_each(operand(0)) && is(2, Scalar(0)) ? Replacement(id(1)) : std::nullopt;
       case Op::nest:
-        if (!is_regular_beyond_doubt(operand(0)) || !is_regular_beyond_doubt(operand(1))) return std::nullopt;
+        if (!dissolves(operand(0)) || !dissolves(operand(1))) return std::nullopt;
         return rewriter_.add(
             {.op = Op::regular, .type = node_.type, .sizes = {operand(0).sizes[0] * operand(1).sizes[0]}});
       case Op::counts: {
         const Node axis = operand(0);
-        if (!is_regular_beyond_doubt(axis)) return std::nullopt;
+        if (!dissolves(axis)) return std::nullopt;
         return shaped(Op::broadcast, rewriter_.add({.op = Op::size, .sizes = axis.sizes}), axis.type.shape);
       }
       case Op::reduce_lists: {

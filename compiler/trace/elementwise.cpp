@@ -115,8 +115,7 @@ Value apply_ufunc(Recorder& recorder, const Ufunc& ufunc, std::vector<Value> ope
     Expr last = numbers.back().to(dtype);
     if (needs_natural_exponent) {
       const Expr allowed = reached ? ~Expr{&recorder, *reached} | (last >= 0) : last >= 0;
-      last.id = recorder.require(allowed.id, {ErrorKind::value, "integers to negative integer powers are not allowed"},
-                                 last.id);
+      last = last.only_if(allowed, "integers to negative integer powers are not allowed");
     }
     const Expr first = numbers.front().to(dtype);
     if (dtype != DType::float16 || ufunc.name == "nextafter") return ufunc.compose(first, last);

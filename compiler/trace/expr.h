@@ -27,6 +27,10 @@ struct Expr {
   [[nodiscard]] Expr select(Expr chosen, Expr otherwise) const {
     return {recorder, recorder->add(Op::where, {id, chosen.id, otherwise.id})};
   }
+  /// This, if `holds`, which broadcasts to it. Otherwise a ValueError.
+  [[nodiscard]] Expr only_if(Expr holds, const std::string& problem) const {
+    return {recorder, recorder->require(holds.id, {ErrorKind::value, problem}, id)};
+  }
 };
 
 #define TRACEFUSE_OPERATOR(spelling, op, left, right)                          \

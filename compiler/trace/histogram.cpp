@@ -87,18 +87,15 @@ Binning bin_equally(const Call& call, Expr values, const EqualBins& bins, bool e
 
   const Expr count{&recorder, recorder.number(bins.count)};
   Expr step = (high - low) / count.to(spaced);
-  const auto require = [&](Expr holds, const char* message) {
-    step.id = recorder.require(holds.id, {ErrorKind::value, message}, step.id);
-  };
-  require((count >= 1) & (count < std::numeric_limits<std::int32_t>::max()),
-          "the number of bins must be positive, and below 2^31");
-  require((low <= high) & (step < std::numeric_limits<double>::infinity()),
-          "the range must be finite, with its low end first");
+  step = step.only_if((count >= 1) & (count < std::numeric_limits<std::int32_t>::max()),
+                      "the number of bins must be positive, and below 2^31");
+  step = step.only_if((low <= high) & (step < std::numeric_limits<double>::infinity()),
+                      "the range must be finite, with its low end first");
   const bool is_narrow = stored == DType::float32 || spaced == DType::float32;
   const auto [epsilon, least_normal] = is_narrow ? std::pair(0x1p-23, 0x1p-126) : std::pair(0x1p-52, 0x1p-1022);
   const Expr largest = low.apply(Op::absolute).apply(Op::maximum, high.apply(Op::absolute));
-  require((step > largest * (4 * epsilon)) & (step >= least_normal),
-          "there are too many bins for the precision of the range");
+  step = step.only_if((step > largest * (4 * epsilon)) & (step >= least_normal),
+                      "there are too many bins for the precision of the range");
 
   const auto edge = [&](Expr number) {
     return (number.to(spaced) * step.beside(number) + low.beside(number)).to(stored);
@@ -122,7 +119,7 @@ Binning bin_by_edges(const Call& call, Expr values, const TypeTracer& given) {
   Expr edges = vector_of(call, given, "the edges");
   const Size count = Size::max(edges.shape()[0] - 1, 0);
   const Expr highest = whole(Reducer::max, edges);
-  edges.id = recorder.require((~ever_falls(edges)).id, {ErrorKind::value, "the edges must not decrease"}, edges.id);
+  edges = edges.only_if(~ever_falls(edges), "the edges must not decrease");
   const DType dtype = promote(edges.dtype(), values.dtype());
   const Expr end = repeated(recorder, count, values.shape()[0]);
   const Expr bin = (values.to(dtype) == highest.to(dtype).beside(values)).select(end, search(edges, values, true)) - 1;
@@ -203,7 +200,7 @@ TypeTracer bincount(const Operand& x, const std::optional<TypeTracer>& weights, 
   if (is_inexact(values.dtype()))
     recorder.fail(ErrorKind::type, fmt::format("counts integers, not {}", to_string(values.dtype())));
   Expr least{&recorder, recorder.number(minlength)};
-  least.id = recorder.require((least >= 0).id, {ErrorKind::value, "minlength cannot be negative"}, least.id);
+  least = least.only_if(least >= 0, "minlength cannot be negative");
   values = values.to(DType::int64);
   const Expr checked{&recorder,
                      recorder.require_rows((values >= 0).id, {ErrorKind::value, "a value is negative"}, values.id)};
@@ -227,8 +224,7 @@ TypeTracer digitize(const Operand& x, const Operand& edges, bool right) {
   const Expr reversed = part(given, {{}, {}, -1});
   const Expr falls = ever_falls(given);
   Expr rising = falls.beside(given).select(reversed, given);
-  rising.id = recorder.require((~(falls & ever_falls(reversed))).id,
-                               {ErrorKind::value, "the edges must only rise, or only fall"}, rising.id);
+  rising = rising.only_if(~(falls & ever_falls(reversed)), "the edges must only rise, or only fall");
   const Expr below = search(rising, {&recorder, call.read_dense(x)}, !right);
   return tracer_of(call, falls.beside(below).select(
                              Expr{&recorder, recorder.number(given.shape()[0])}.beside(below) - below, below));

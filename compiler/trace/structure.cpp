@@ -20,8 +20,8 @@ Columns as_regular(Recorder& recorder, const Columns& list, std::optional<NodeId
   const Expr is_seen = reached ? Expr{&recorder, *reached} : lengths.to(DType::bool_).like(1);
   const Expr most = whole(Reducer::max, is_seen.select(lengths, lengths.like(0)));
   const Expr least = whole(Reducer::min, is_seen.select(lengths, lengths.like(Scalar::highest(DType::int64))));
-  const Size size = recorder.size_of(recorder.require(
-      (most <= least).id, {ErrorKind::value, "the lists differ in length, so they are not regular"}, most.id));
+  const Size size =
+      recorder.size_of(most.only_if(most <= least, "the lists differ in length, so they are not regular").id);
   const NodeId axis = recorder.regular(lengths.shape()[0], size);
   return Columns::list(
       axis, take(recorder, list.content(), pick(list.node, rows_of(recorder, axis), local_positions(recorder, axis))));

@@ -176,9 +176,9 @@ void run_workers(std::int64_t most, const std::function<void()>& worker) {
   else team().run(count - 1, worker);
 }
 
-void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task) {
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task, std::int64_t most) {
   std::atomic<std::int64_t> next = 0;
-  run_workers(count, [&] {
+  run_workers(std::min(count, most), [&] {
     for (std::int64_t number = next++; number < count; number = next++) task(number);
   });
 }

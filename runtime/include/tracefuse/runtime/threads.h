@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 
 namespace tracefuse::detail {
 
@@ -15,7 +16,8 @@ void keep_kernels_on_this_thread();
 /// started.
 void run_workers(std::int64_t most, const std::function<void()>& worker);
 
-/// Calls `task` with each number below `count`, on all threads.
-void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task);
+/// Calls `task` with each number below `count`, on up to `most` threads.
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task,
+               std::int64_t most = std::numeric_limits<std::int64_t>::max());
 
 }  // namespace tracefuse::detail
