@@ -57,6 +57,7 @@ tracefuse_add_layer(tracefuse_runtime
   src/routines/sort.cpp
   src/scratch.cpp
   src/stats.cpp
+  src/tally.cpp
   src/threads.cpp
   src/transfer.cpp
   src/views.cpp

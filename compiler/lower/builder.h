@@ -88,11 +88,14 @@ class Builder {
   void write(Value variable, Value value);
   void report(int word, const Size& value);
   void fail(Value condition, int site, Value row = none);
+  void return_if(Value condition) { fail(condition, 0); }
   void barrier();
 
   /// `trips` is a guess at the number of positions.
   void serial(const Size& begin, const Size& end, double trips, const Body& body, int step = 1);
   void lanes(const Size& begin, const Size& end, double trips, const Body& body);
+  /// The same positions, in runs that end at each multiple of `width`, so that lanes share their quotient by it.
+  void lanes_in_runs(const Size& begin, const Size& end, const Size& width, double trips, const Body& body);
   /// For a range that is not empty, and no longer than the lanes.
   void lanes_once(const Size& begin, const Size& end, const Body& body);
   /// Runs `body` for as long as the condition holds: at first `starts`, and then what the body returns.

@@ -52,6 +52,7 @@ enum class Code : std::uint8_t {
   /// (value): sets the word `number` for the executor.
   report,
   /// (condition, row?): ends the kernel with failure site `number`, naming the row of the first lane that fails.
+  /// Site 0 is no failure.
   fail,
   /// What any lane stored before it, every lane can load after it. Each stage ends with one.
   barrier,

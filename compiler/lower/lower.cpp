@@ -105,6 +105,16 @@ std::string describe_work(const Module& module, const Pipeline& pipeline) {
   return fmt::format("{} at {}:{}", fmt::join(names, ", "), last->file, last->line);
 }
 
+// After it, a block knows how long its columns are. A grid makes room for the most that they can be, and never counts.
+int last_counting_stage(const Schedule& schedule, const PipelinePlan& plan) {
+  int last = -1;
+  if (schedule.machine.is_grid || !plan.has_unknown_length()) return last;
+  for (const Span& span : plan.spans) {
+    if (span.kind == Span::Kind::made) last = std::max(last, schedule.homes.at(span.axis).stage);
+  }
+  return last;
+}
+
 LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, int number) {
   const Pipeline& pipeline = schedule.pipelines[number];
   LoweredPipeline lowered;
@@ -120,10 +130,13 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
 
   Context block(region, schedule, number, plan);
   block.extend_bounds(0);
+  const int last_counting = last_counting_stage(schedule, plan);
   for (int position = 0; position < std::ssize(pipeline.stages); ++position) {
     const Stage& stage = pipeline.stages[position];
     lower_stage(block, stage, describe(block.module, stage));
     block.extend_bounds(position + 1);
+    if (position == last_counting)
+      block.builder.return_if(block.builder.cast(block.builder.word(Word::only_counts, "only counts"), DType::bool_));
   }
   lowered.block = std::move(block.builder).finish();
 

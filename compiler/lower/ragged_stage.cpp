@@ -2,6 +2,7 @@
 // run lanes across rows where they can, and otherwise give each list one masked trip.
 
 #include <limits>
+#include <set>
 
 #include "expressions.h"
 #include "stages.h"
@@ -11,6 +12,23 @@ namespace {
 
 using loop::Builder;
 using loop::Value;
+
+// The length of the rows that a value is flattened from, if it is computed from such rows where it is used.
+std::optional<Size> flattened_width(const Context& context, NodeId value) {
+  std::set<NodeId> seen;
+  for (std::vector<NodeId> pending{value}; !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    const Node& node = context.module[id];
+    if (context.schedule.is_stored[id] || !seen.insert(id).second) continue;
+    if (has(node.op, property::elementwise)) pending.insert(pending.end(), node.operands.begin(), node.operands.end());
+    if (node.op != Op::reshape) continue;
+    Shape from = context.module.type(node.operands[0]).shape;
+    std::erase(from, 1);
+    if (from.size() > 1) return from.back();
+  }
+  return std::nullopt;
+}
 
 class RaggedStage {
  public:
@@ -27,14 +45,25 @@ class RaggedStage {
       context_.allocate(root, root == root_ ? std::nullopt : std::optional(rows_.end - rows_.begin));
     const bool makes_size = has(node_.op, property::makes_size);
     if (makes_size) items_ = builder_.variable(builder_.integer(0), false);
+    if (node_.op == Op::filter && !context_.machine.is_grid) choose_runs();
     builder_.stage(comment, [&] { emit(); });
     if (makes_size && node_.op != Op::filter && context_.machine.follows_lists)
-      overload_if(less(2 * context_.region.tuning.longest_made_list, builder_.read_size(items_)), false);
+      overload_if(less(context_.region.tuning.most_made_in_block(), builder_.read_size(items_)), false);
     if (makes_size)
       context_.set_bounds(context_.pipeline.span_of(node_.type.target).value(), {0, builder_.read_size(items_)});
   }
 
  private:
+  // Over a flattened broadcast, each lane would divide to find its row, and gather from there.
+  void choose_runs() {
+    const std::optional<Size> width = flattened_width(context_, node_.operands[0]);
+    if (!width) return;
+    const loop::Estimate flat = builder_.try_stage([&] { emit(); });
+    run_width_ = width;
+    const loop::Estimate in_runs = builder_.try_stage([&] { emit(); });
+    if (in_runs.gathers >= flat.gathers || in_runs.cost >= flat.cost) run_width_.reset();
+  }
+
   void emit() {
     switch (node_.op) {
       case Op::offsets: check_offsets(); break;
@@ -63,7 +92,10 @@ class RaggedStage {
   void add_to(Value variable, Value amount) {
     builder_.write(variable, builder_.compute(Op::add, {builder_.read(variable), amount}));
   }
-  void across_rows(const Builder::Body& body) { builder_.lanes(rows_.begin, rows_.end, usual_length, body); }
+  void across_rows(const Builder::Body& body) {
+    if (run_width_) builder_.lanes_in_runs(rows_.begin, rows_.end, *run_width_, usual_length, body);
+    else builder_.lanes(rows_.begin, rows_.end, usual_length, body);
+  }
 
   static Size clamp(const Size& value, const Size& highest) { return Size::min(Size::max(value, 0), highest); }
 
@@ -249,6 +281,7 @@ class RaggedStage {
   NodeId root_;
   const Node& node_;
   Context::Bounds rows_;
+  std::optional<Size> run_width_;
   /// The variable that counts the items of new lists.
   Value items_ = loop::none;
 };

@@ -37,15 +37,22 @@ int choose_block_axis(const Shape& domain) {
   return longest;
 }
 
+// Each is checked on every call. Of two alike, only the first could fail.
+void add_once(std::vector<Obligation>& obligations, Obligation added) {
+  const auto demand = [](const Obligation& each) { return std::tie(each.kind, each.count, each.left, each.right); };
+  if (std::ranges::find(obligations, demand(added), demand) == obligations.end())
+    obligations.push_back(std::move(added));
+}
+
 class Fuser {
  public:
-  Fuser(const Module& module, Schedule& schedule, int reach)
-      : module_(module), schedule_(schedule), reach_(reach), last_use_(module.size()) {
-    for (NodeId id = 0; id < module.size(); ++id) {
-      for (const NodeId operand : module[id].operands) last_use_[operand] = id;
+  Fuser(const Region& region, Schedule& schedule)
+      : region_(region), module_(*region.module), schedule_(schedule), last_use_(module_.size()) {
+    for (NodeId id = 0; id < module_.size(); ++id) {
+      for (const NodeId operand : module_[id].operands) last_use_[operand] = id;
     }
     for (const NodeId root : schedule.roots) {
-      if (module[root].op == Op::parents) parents_[module[root].operands[0]] = root;
+      if (module_[root].op == Op::parents) parents_[module_[root].operands[0]] = root;
     }
   }
 
@@ -123,7 +130,7 @@ class Fuser {
 
   bool try_pipeline(Stage stage, int number, const Partition& partition) {
     const NodeId root = stage.roots[0];
-    Locality locality(module_, schedule_, number, partition);
+    Locality locality(region_, schedule_, number, partition);
     bool must_connect = false;
     if (stage.block_axis != no_axis) {
       const Size& size = stage.domain[stage.block_axis];
@@ -157,9 +164,10 @@ class Fuser {
       ensure(try_pipeline(stage, count, own), "a root fits a pipeline of its own");
       return;
     }
-    Locality sources(module_, schedule_, count, own);
+    Locality sources(region_, schedule_, count, own);
     analyse(sources, stage);
-    for (int number = std::max(sources.earliest_pipeline, count - reach_); number < count; ++number) {
+    const int reach = region_.tuning.fuses ? farthest_pipeline : 0;
+    for (int number = std::max(sources.earliest_pipeline, count - reach); number < count; ++number) {
       const Pipeline& pipeline = schedule_.pipelines[number];
       const bool has_room =
           pipeline.method == Method::fused && pipeline.stages.size() < most_stages && pipeline.size < most_nodes;
@@ -188,7 +196,7 @@ class Fuser {
     Partition& partition = partitions_[number] = std::move(locality.partition);
     Pipeline& pipeline = schedule_.pipelines[number];
     pipeline.spans = partition.spans;
-    pipeline.obligations.insert(pipeline.obligations.end(), locality.obligations.begin(), locality.obligations.end());
+    for (Obligation& obligation : locality.obligations) add_once(pipeline.obligations, std::move(obligation));
 
     const NodeId root = stage.roots[0];
     const Node& node = module_[root];
@@ -224,10 +232,9 @@ class Fuser {
     }
   }
 
+  const Region& region_;
   const Module& module_;
   Schedule& schedule_;
-  /// How many earlier pipelines a root may join.
-  int reach_;
   std::vector<Partition> partitions_;
   std::vector<NodeId> last_use_;
   std::map<NodeId, NodeId> parents_;
@@ -237,8 +244,6 @@ class Fuser {
 
 }  // namespace
 
-void fuse(const Region& region, Schedule& schedule) {
-  Fuser(*region.module, schedule, region.tuning.fuses ? farthest_pipeline : 0).run();
-}
+void fuse(const Region& region, Schedule& schedule) { Fuser(region, schedule).run(); }
 
 }  // namespace tracefuse::detail

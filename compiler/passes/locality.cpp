@@ -61,9 +61,7 @@ void Locality::need_length(const Size& size, const Node& node) {
 
 void Locality::check_count(const Size& size, const Node& node) {
   if (size.is_nonnegative() && (size.constant() || size.as_symbol() != nullptr)) return;
-  const Size count = at_most(size);
-  if (std::ranges::count(obligations, count, &Obligation::count) == 0)
-    obligations.push_back({.kind = Obligation::Kind::not_negative, .count = count, .origin = node.origin});
+  obligations.push_back({.kind = Obligation::Kind::not_negative, .count = at_most(size), .origin = node.origin});
 }
 
 // With a bound for each size that blocks count. One that makes more items than this is an overload, and stops there.
@@ -73,7 +71,7 @@ Size Locality::at_most(const Size& size) const {
     if (span.kind != Span::Kind::made) continue;
     const bool is_filter = module_[span.axis].op == Op::filter;
     bounds.emplace(*span.size.as_symbol(), is_filter ? partition.spans[span.parent].size.substitute(bounds)
-                                                     : Size(2 * Tuning().longest_made_list));
+                                                     : Size(tuning_.most_made_in_block()));
   }
   return size.substitute(bounds);
 }

@@ -18,8 +18,12 @@ struct Partition {
 /// It follows the blocked axis down to each stored node: one of the same pipeline must be read within the block.
 class Locality {
  public:
-  Locality(const Module& module, const Schedule& schedule, int pipeline, Partition cut)
-      : partition(std::move(cut)), module_(module), schedule_(schedule), pipeline_(pipeline) {}
+  Locality(const Region& region, const Schedule& schedule, int pipeline, Partition cut)
+      : partition(std::move(cut)),
+        module_(*region.module),
+        tuning_(region.tuning),
+        schedule_(schedule),
+        pipeline_(pipeline) {}
 
   [[nodiscard]] std::optional<int> span_of(const Size& size) const;
   /// The span of a size that is a multiple of `parent`'s, unless the size is already cut otherwise.
@@ -69,6 +73,7 @@ class Locality {
   [[nodiscard]] int base(int span) const;
 
   const Module& module_;
+  const Tuning& tuning_;
   const Schedule& schedule_;
   int pipeline_;
   std::set<std::tuple<NodeId, int, bool>> visited_;

@@ -126,6 +126,7 @@ void bind_tuning(nb::module_& module) {
       .def_rw("block_work", &Tuning::block_work)
       .def_rw("longest_made_list", &Tuning::longest_made_list)
       .def_rw("streamed_bytes", &Tuning::streamed_bytes)
+      .def_rw("counted_bytes", &Tuning::counted_bytes)
       .def_rw("processor", &Tuning::processor)
       .def_rw("optimises", &Tuning::optimises)
       .def_rw("fuses", &Tuning::fuses)

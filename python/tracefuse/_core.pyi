@@ -103,6 +103,7 @@ class Tuning:
     block_work: int
     longest_made_list: int
     streamed_bytes: int | None
+    counted_bytes: int | None
     processor: str
     optimises: bool
     fuses: bool

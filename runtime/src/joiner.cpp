@@ -19,14 +19,14 @@ constexpr double largest_guess = 1 << 27;
 
 }  // namespace
 
-Joiner::Joiner(const Module& module, const PipelinePlan& plan, const Frame& frame, std::int64_t blocks)
+Joiner::Joiner(const Module& module, const PipelinePlan& plan, const Frame& frame, std::int64_t blocks, bool is_counted)
     : module_(module), plan_(plan), blocks_(blocks), totals_(plan.spans.size()) {
   for (const JoinedColumn& joined : plan.columns) {
     const ValueType& type = module.type(joined.node);
     const Span& span = plan.spans[joined.span];
     Column& column = columns_.emplace_back(Column{.buffer = {}, .lead = type.is_axis() ? 1 : 0});
     column.width = frame.evaluate(joined.width);
-    const std::int64_t known = span.block_relative ? 0 : frame.evaluate(product(type.shape));
+    const std::int64_t known = span.block_relative && !is_counted ? 0 : frame.evaluate(product(type.shape));
     column.buffer = Buffer::allocate(type.dtype, {column.lead + known});
     if (type.is_axis()) *static_cast<std::int64_t*>(column.buffer.data) = 0;
   }
@@ -48,6 +48,7 @@ void Joiner::pass_turn() {
 
 void Joiner::skip(std::int64_t block) {
   await_turn(block);
+  has_gap_ = true;
   pass_turn();
 }
 
@@ -75,12 +76,16 @@ void Joiner::make_room(Column& column, std::int64_t used, std::int64_t wanted, s
 }
 
 void Joiner::join(std::int64_t block, const std::vector<std::int64_t>& words, const Scratch& scratch) {
-  const auto extent = [&](int span) { return words[range_word(span) + 1] - words[range_word(span)]; };
   std::vector<std::int64_t> starts(plan_.spans.size());
   await_turn(block);
+  if (has_gap_) {
+    pass_turn();
+    return;
+  }
   std::ranges::copy(totals_, starts.begin());
   try {
-    for (int span = 0; span < std::ssize(totals_); ++span) totals_[span] = add_items(totals_[span], extent(span));
+    for (int span = 0; span < std::ssize(totals_); ++span)
+      totals_[span] = add_items(totals_[span], extent_of(span, words));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       Column& column = columns_[i];
       const int span = plan_.columns[i].span;
@@ -88,7 +93,7 @@ void Joiner::join(std::int64_t block, const std::vector<std::int64_t>& words, co
                 block);
     }
   } catch (...) {
-    totals_ = starts;
+    has_gap_ = true;
     pass_turn();
     throw;
   }
@@ -99,7 +104,7 @@ void Joiner::join(std::int64_t block, const std::vector<std::int64_t>& words, co
     const JoinedColumn& joined = plan_.columns[i];
     const Column& column = columns_[i];
     const std::int64_t item = item_size(column.buffer.dtype);
-    const std::int64_t count = extent(joined.span) * column.width;
+    const std::int64_t count = extent_of(joined.span, words) * column.width;
     const void* from = static_cast<const char*>(scratch.data(joined.slot)) + (column.lead * item);
     void* to = static_cast<char*>(column.buffer.data) + ((column.lead + (starts[joined.span] * column.width)) * item);
     if (joined.rebase) {

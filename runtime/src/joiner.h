@@ -14,11 +14,14 @@ namespace tracefuse::detail {
 /// learn where its items start; the copies themselves overlap.
 class Joiner {
  public:
-  Joiner(const Module& module, const PipelinePlan& plan, const Frame& frame, std::int64_t blocks);
+  /// With `is_counted`, the frame already has the sizes that blocks make.
+  Joiner(const Module& module, const PipelinePlan& plan, const Frame& frame, std::int64_t blocks, bool is_counted);
 
   /// Every block calls this or `skip`, once. `words` are as its kernel left them.
   void join(std::int64_t block, const std::vector<std::int64_t>& words, const Scratch& scratch);
   void skip(std::int64_t block);
+  /// The positions of a span in all blocks before the first that was skipped.
+  [[nodiscard]] std::int64_t total(int span) const { return totals_[span]; }
   /// Puts the columns in the frame, whose sizes are complete by now.
   void finish(Frame& frame) const;
 
@@ -40,6 +43,7 @@ class Joiner {
   std::int64_t blocks_;
   std::vector<Column> columns_;
   std::vector<std::int64_t> totals_;
+  bool has_gap_ = false;
   std::atomic<std::int64_t> turn_ = 0;
   /// Held shared to copy, and alone to move a column to a larger buffer.
   std::shared_mutex growth_;

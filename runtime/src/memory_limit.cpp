@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -57,6 +58,11 @@ std::size_t memory_limit() {
            (machine.totalswap * machine.mem_unit);
   }();
   return limit;
+}
+
+std::size_t capped_memory_limit() {
+  rlimit cap{};
+  return getrlimit(RLIMIT_AS, &cap) == 0 ? std::min<std::size_t>(cap.rlim_cur, memory_limit()) : memory_limit();
 }
 
 bool has_memory_for(std::size_t bytes) {

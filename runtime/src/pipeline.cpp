@@ -13,10 +13,12 @@
 #include "blocks.h"
 #include "item_counts.h"
 #include "joiner.h"
+#include "memory_limit.h"
 #include "plan_buffers.h"
 #include "routines/routines.h"
 #include "scratch.h"
 #include "stopwatch.h"
+#include "tally.h"
 #include "tracefuse/runtime/stats.h"
 #include "tracefuse/runtime/threads.h"
 
@@ -33,6 +35,12 @@ constexpr std::int64_t partials_budget = 32 << 20;
 constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
 // An interrupt counts as the failure of a task before all others, which stops them.
 constexpr std::int64_t before_all_tasks = -1;
+// Counting takes some work twice. From this part of memory on, it saves more: moving a column, or filling it in vain.
+constexpr std::size_t counted_part_of_memory = 8;
+
+/// Columns of unknown length grow in one pass. If they look vast, that gives way to the other two.
+enum class Pass : std::uint8_t { growing, counting, counted };
+struct LooksVast : std::exception {};
 
 // A virtual machine reports all of a cache that it shares with others, hence the upper bound.
 std::int64_t half_the_last_cache() {
@@ -42,23 +50,48 @@ std::int64_t half_the_last_cache() {
 
 class PipelineRun {
  public:
-  PipelineRun(const Module& module, const PipelinePlan& plan, HostKernel kernel, const Tuning& tuning, Frame& frame)
+  PipelineRun(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
+              Frame& frame, Pass pass)
       : plan_(plan),
-        kernel_(kernel),
+        kernels_(kernels),
+        pass_(pass),
         frame_(frame),
         most_threads_(tuning.most_threads),
         blocks_(module, plan, frame, tuning.block_work),
         tasks_(choose_tasks()),
-        extents_(tasks_ * plan.spans.size()) {
+        extents_(joins() ? 0 : tasks_ * plan.spans.size()) {
     for (const Partial& partial : plan.partials) {
       partials_.push_back(
           Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : tasks_, frame.evaluate(partial.count)}));
     }
-    if (!plan.columns.empty()) joiner_.emplace(module, plan, frame, blocks_.count());
+    if (joins()) joiner_.emplace(module, plan, frame, blocks_.count(), pass == Pass::counted);
+    if (pass != Pass::counted && blocks_.count() > 1 && plan.has_unknown_length()) {
+      tally_.emplace(module, plan, frame, blocks_.count());
+      most_bytes_ = capped_memory_limit();
+      if (pass == Pass::growing) most_bytes_ = tuning.counted_bytes.value_or(most_bytes_ / counted_part_of_memory);
+    }
     bind_arguments(tuning);
   }
 
-  void run_pieces(HostKernel pieces) {
+  void run() {
+    count(Counter::kernel_launches);
+    if (kernels_.pieces != nullptr) run_pieces();
+    run_workers(std::min(tasks_, most_threads_), [this] { work(); });
+    if (failed_task_ != no_task) raise_failure();
+    for (int span = 0; span < std::ssize(plan_.spans); ++span) {
+      if (plan_.spans[span].kind == Span::Kind::made)
+        frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span, tasks_);
+    }
+    if (pass_ == Pass::counting) return;
+    if (joiner_) joiner_->finish(frame_);
+    if (kernels_.merge != nullptr)
+      kernels_.merge(words_.data(), pointers_.data(), &Scratch::of_this_thread(), Scratch::reserve);
+  }
+
+ private:
+  [[nodiscard]] bool joins() const { return !plan_.columns.empty() && pass_ != Pass::counting; }
+
+  void run_pieces() {
     std::int64_t parts = most_tasks;
     for (const Buffer& states : partials_) parts = std::max(parts, states.shape[1] / most_pieces_in_part);
     std::atomic<std::int64_t> next_part = 0;
@@ -66,27 +99,15 @@ class PipelineRun {
       std::vector<std::int64_t> words = words_;
       words[Word::part_count] = parts;
       while ((words[Word::part_number] = next_part++) < parts && goes_on(words[Word::part_number])) {
-        if (const std::int64_t status = pieces(words.data(), pointers_.data(), nullptr, nullptr); status != 0)
+        if (const std::int64_t status = kernels_.pieces(words.data(), pointers_.data(), nullptr, nullptr); status != 0)
           record_failure(words[Word::part_number], status, words[Word::failed_row], nullptr);
       }
     });
     if (failed_task_ != no_task) raise_failure();
   }
 
-  void run(HostKernel merge) {
-    run_workers(std::min(tasks_, most_threads_), [this] { work(); });
-    if (failed_task_ != no_task) raise_failure();
-    for (int span = 0; span < std::ssize(plan_.spans); ++span) {
-      if (plan_.spans[span].kind == Span::Kind::made)
-        frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span, tasks_);
-    }
-    if (joiner_) joiner_->finish(frame_);
-    if (merge != nullptr) merge(words_.data(), pointers_.data(), &Scratch::of_this_thread(), Scratch::reserve);
-  }
-
- private:
   [[nodiscard]] std::int64_t choose_tasks() const {
-    if (!plan_.columns.empty()) return blocks_.count();
+    if (joins()) return blocks_.count();
     Size bytes = 1;
     for (const Partial& partial : plan_.partials) {
       if (!partial.is_of_pieces) bytes = bytes + partial.count * item_size(partial.dtype);
@@ -96,6 +117,7 @@ class PipelineRun {
 
   void bind_arguments(const Tuning& tuning) {
     words_ = first_words(plan_, frame_, tasks_);
+    words_[Word::only_counts] = static_cast<std::int64_t>(pass_ == Pass::counting);
     std::int64_t bytes = 0;
     for (const NodeId node : plan_.results) bytes += frame_.values[node].count() * item_size(frame_.values[node].dtype);
     // A streaming loop may compute some items twice, which an update in place would see.
@@ -164,17 +186,25 @@ class PipelineRun {
       words[Word::task_is_fresh] = static_cast<std::int64_t>(block == first);
       words[Word::row_begin] = words[Word::row_end];
       words[Word::row_end] = blocks_.first_row(block + 1);
-      if (const std::int64_t status = kernel_(words.data(), pointers_.data(), &scratch, Scratch::reserve);
+      if (const std::int64_t status = kernels_.block(words.data(), pointers_.data(), &scratch, Scratch::reserve);
           status != 0) {
         record_failure(task, status, words[Word::failed_row], nullptr);
         return false;
       }
-      for (int span = 0; span < std::ssize(plan_.spans); ++span) {
+      if (tally_) check_growth(tally_->add(words));
+      for (int span = 0; span < std::ssize(plan_.spans) && !joiner_; ++span) {
         std::int64_t& extent = extents_[(task * plan_.spans.size()) + span];
-        extent = add_items(extent, words[range_word(span) + 1] - words[range_word(span)]);
+        extent = add_items(extent, extent_of(span, words));
       }
     }
     return true;
+  }
+
+  void check_growth(const Tally::Bytes& bytes) const {
+    const auto most = static_cast<double>(most_bytes_);
+    if (pass_ == Pass::growing && bytes.likely >= most) throw LooksVast();
+    if (bytes.so_far > most)
+      throw MemoryError(fmt::format("cannot allocate a result of more than {} bytes", most_bytes_));
   }
 
   // Between blocks nothing is in scratch, so what handles the interrupt may itself call a program.
@@ -195,6 +225,7 @@ class PipelineRun {
   }
 
   [[nodiscard]] std::int64_t total(int span, std::int64_t tasks) const {
+    if (joiner_) return joiner_->total(span);
     std::int64_t sum = 0;
     for (std::int64_t task = 0; task < tasks; ++task)
       sum = add_items(sum, extents_[(task * plan_.spans.size()) + span]);
@@ -211,16 +242,19 @@ class PipelineRun {
   }
 
   const PipelinePlan& plan_;
-  HostKernel kernel_;
+  HostKernels kernels_;
+  Pass pass_;
   Frame& frame_;
   std::int64_t most_threads_;
   std::thread::id caller_ = std::this_thread::get_id();
   Blocks blocks_;
   std::int64_t tasks_;
-  /// For each task, its items in each span.
+  /// For each task, its items in each span, unless the joiner adds them up.
   std::vector<std::int64_t> extents_;
   std::vector<Buffer> partials_;
   std::optional<Joiner> joiner_;
+  std::optional<Tally> tally_;
+  std::size_t most_bytes_ = 0;
   std::vector<std::int64_t> words_;
   std::vector<void*> pointers_;
   std::atomic<std::int64_t> next_task_ = 0;
@@ -232,7 +266,19 @@ class PipelineRun {
   std::exception_ptr exception_;
 };
 
+void run_kernels(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
+                 Frame& frame) {
+  const auto run = [&](Pass pass) { PipelineRun(module, plan, kernels, tuning, frame, pass).run(); };
+  try {
+    run(Pass::growing);
+  } catch (const LooksVast&) {
+    run(Pass::counting);
+    run(Pass::counted);
+  }
+}
+
 void run_routine(const Module& module, const Routine& routine, const Frame& frame) {
+  count(Counter::kernel_launches);
   const Node& node = module[routine.node];
   const auto operand = [&](int position) {
     return operand_buffer(module, node.operands[position], routine.views, frame);
@@ -250,6 +296,10 @@ void FailureSite::raise_at(std::int64_t row) const {
                               names_row ? fmt::format("{} at row {}", failure.message, row) : failure.message);
 }
 
+bool PipelinePlan::has_unknown_length() const {
+  return std::ranges::any_of(columns, [&](const JoinedColumn& column) { return spans[column.span].block_relative; });
+}
+
 std::int64_t Parameter::value_in(const Frame& frame) const {
   if (stride_of) return frame.values[*stride_of].strides[axis] / unit;
   const auto value = size.evaluate(frame.sizes);
@@ -260,16 +310,10 @@ std::int64_t Parameter::value_in(const Frame& frame) const {
 void run_pipeline(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                   Frame& frame) {
   for (const Obligation& obligation : plan.obligations) obligation.check(frame.sizes);
-  count(Counter::kernel_launches);
   Stopwatch stopwatch(module, plan, frame, {});
   allocate_results(module, plan, {}, frame);
-  if (plan.routine) {
-    run_routine(module, *plan.routine, frame);
-  } else {
-    PipelineRun run(module, plan, kernels.block, tuning, frame);
-    if (kernels.pieces != nullptr) run.run_pieces(kernels.pieces);
-    run.run(kernels.merge);
-  }
+  if (plan.routine) run_routine(module, *plan.routine, frame);
+  else run_kernels(module, plan, kernels, tuning, frame);
   stopwatch.stop();
   release_buffers(plan, frame);
 }

@@ -28,6 +28,7 @@ def ways(seed, backends):
     """Each is a name, a back end and its tuning. Those that differ only in threads must give the same bits."""
     common = {"processor": ("", "", "", "haswell", "x86-64")[seed % 5] if os.uname().machine == "x86_64" else ""}
     tiny = {"block_work": (5, 60)[seed % 2], "streamed_bytes": 0} | ({"longest_made_list": 6} if seed % 8 == 3 else {})
+    tiny |= {"counted_bytes": 100 * (seed % 2)} if seed % 3 == 0 else {}
     every = [
         ("reference", "reference", {"optimises": False}),
         ("reference, after the passes", "reference", {}),

@@ -153,10 +153,25 @@ def test_under_a_cap_on_memory():
             try:
                 function(argument)
             except MemoryError as error:
-                print(type(error).__name__)
+                print(error)
         print(twice(np.broadcast_to(1.0, 10**6)).sum(), ak.num(pairs(lists(2))))
     """
-    assert run(code) == (0, "MemoryError\nMemoryError\n2000000.0 [499500, 499500]")
+    status, printed = run(code)
+    assert status == 0
+    assert re.fullmatch(r"cannot allocate \d+ bytes\n.* more than \d+ bytes\n2000000.0 \[499500, 499500\]", printed)
+
+
+def test_a_filter_may_fill_most_of_what_a_cap_leaves():
+    code = """
+        import resource
+        x, kept = np.ones(110_000_000), tracefuse.jit(lambda x: x[x > 0])
+        x[:20_000_000] = 0  # a result that grew from so low a guess would be moved, and not fit twice
+        kept(x[:1_000_000])
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30, resource.RLIM_INFINITY))
+        print(kept(x).sum())
+    """
+    assert run(code) == (0, "90000000.0")
 
 
 @pytest.mark.parametrize("kilobytes", [0, 512, 8300, 8700, 12_000, 20_000, 70_000, 140_000])

@@ -16,6 +16,8 @@ enum Word : unsigned char {
   failed_row,
   /// Whether the results are too large for the caches, and may be written past them.
   streams_results,
+  /// Whether the kernel ends as soon as it knows how long its joined columns are.
+  only_counts,
   first_range
 };
 

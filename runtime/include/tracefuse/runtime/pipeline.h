@@ -81,6 +81,10 @@ struct FailureSite {
 };
 
 constexpr int range_word(int span) { return Word::first_range + (2 * span); }
+/// How many positions of a span a block has, by the words that its kernel left.
+inline std::int64_t extent_of(int span, const std::vector<std::int64_t>& words) {
+  return words[range_word(span) + 1] - words[range_word(span)];
+}
 
 /// A run-time argument: a size, or with `stride_of` the stride of that node along `axis` in units of `unit` bytes.
 struct Parameter {
@@ -143,6 +147,9 @@ struct PipelinePlan {
   /// For profiles.
   std::string work_done;
   std::string symbol;
+
+  /// Whether only the data tell how long one of its columns is.
+  [[nodiscard]] bool has_unknown_length() const;
 };
 
 class Scratch;
