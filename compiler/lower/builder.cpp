@@ -265,10 +265,9 @@ void Builder::lanes(const Size& begin, const Size& end, double trips, const Body
 
 void Builder::lanes_in_runs(const Size& begin, const Size& end, const Size& width, double trips, const Body& body) {
   const auto run_of = [&](const Size& position) { return Size::floor_divide(position, Size::max(width, 1)); };
-  const double in_run = width.constant() ? std::clamp(static_cast<double>(width.constant_term()), 1.0, trips) : trips;
-  serial(run_of(begin), run_of(end - 1) + 1, trips / in_run, [&](const Size& run) {
+  serial(run_of(begin), run_of(end - 1) + 1, 1, [&](const Size& run) {
     const Size start = run * width;
-    lanes(Size::max(begin - start, 0), Size::min(end - start, width), in_run, [&](const Size& position) {
+    lanes(Size::max(begin - start, 0), Size::min(end - start, width), trips, [&](const Size& position) {
       scopes_.back().end = width;
       body(start + position);
     });

@@ -88,7 +88,8 @@ class Builder {
   void write(Value variable, Value value);
   void report(int word, const Size& value);
   void fail(Value condition, int site, Value row = none);
-  void return_if(Value condition) { fail(condition, 0); }
+  /// Ends the kernel early, with no failure.
+  void finish_if(Value condition) { fail(condition, 0); }
   void barrier();
 
   /// `trips` is a guess at the number of positions.

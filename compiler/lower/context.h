@@ -37,6 +37,8 @@ class Context {
   /// This group's part of a range, in whole `multiple`s. All of it, unless items are dealt out evenly.
   Bounds share(const Bounds& range, std::int64_t multiple);
 
+  /// Its home, if it lives in this pipeline's scratch.
+  [[nodiscard]] const Home* scratch_home(NodeId id) const;
   /// Makes room for a root that lives in scratch.
   void allocate(NodeId id, std::optional<Size> rows = std::nullopt);
   /// Scratch that lasts for one stage, which numbers its own from zero.
@@ -77,8 +79,6 @@ class Context {
   loop::Builder builder;
 
  private:
-  /// Its home, if it lives in this pipeline's scratch.
-  [[nodiscard]] const Home* scratch_home(NodeId id) const;
   loop::Value as_declared(NodeId id, loop::Value stored);
   int argument(const Parameter& parameter);
 

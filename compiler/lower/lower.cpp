@@ -136,7 +136,7 @@ LoweredPipeline lower_pipeline(const Region& region, const Schedule& schedule, i
     lower_stage(block, stage, describe(block.module, stage));
     block.extend_bounds(position + 1);
     if (position == last_counting)
-      block.builder.return_if(block.builder.cast(block.builder.word(Word::only_counts, "only counts"), DType::bool_));
+      block.builder.finish_if(block.builder.cast(block.builder.word(Word::only_counts, "only counts"), DType::bool_));
   }
   lowered.block = std::move(block.builder).finish();
 

@@ -1,6 +1,7 @@
 // Loops over lists. Most lists are short, and a loop for each would lose its time to mispredicted exits, so these
 // run lanes across rows where they can, and otherwise give each list one masked trip.
 
+#include <algorithm>
 #include <limits>
 #include <set>
 
@@ -12,6 +13,9 @@ namespace {
 
 using loop::Builder;
 using loop::Value;
+
+// A shorter run wastes more in empty lanes than it saves.
+constexpr std::int64_t shortest_run = 4;
 
 // The length of the rows that a value is flattened from, if it is computed from such rows where it is used.
 std::optional<Size> flattened_width(const Context& context, NodeId value) {
@@ -45,23 +49,46 @@ class RaggedStage {
       context_.allocate(root, root == root_ ? std::nullopt : std::optional(rows_.end - rows_.begin));
     const bool makes_size = has(node_.op, property::makes_size);
     if (makes_size) items_ = builder_.variable(builder_.integer(0), false);
-    if (node_.op == Op::filter && !context_.machine.is_grid) choose_runs();
+    if (node_.op == Op::filter && !context_.machine.is_grid) run_width_ = choose_run_width();
     builder_.stage(comment, [&] { emit(); });
-    if (makes_size && node_.op != Op::filter && context_.machine.follows_lists)
-      overload_if(less(context_.region.tuning.most_made_in_block(), builder_.read_size(items_)), false);
-    if (makes_size)
-      context_.set_bounds(context_.pipeline.span_of(node_.type.target).value(), {0, builder_.read_size(items_)});
+    if (!makes_size) return;
+    const int made = context_.pipeline.span_of(node_.type.target).value();
+    if (node_.op != Op::filter && context_.machine.follows_lists) {
+      for (const Size& width : stored_widths(made)) {
+        const Size most = Size::floor_divide(context_.region.tuning.most_made_in_block(), Size::max(width, 1));
+        overload_if(less(most, builder_.read_size(items_)), false);
+      }
+    }
+    context_.set_bounds(made, {0, builder_.read_size(items_)});
   }
 
  private:
   // Over a flattened broadcast, each lane would divide to find its row, and gather from there.
-  void choose_runs() {
-    const std::optional<Size> width = flattened_width(context_, node_.operands[0]);
-    if (!width) return;
-    const loop::Estimate flat = builder_.try_stage([&] { emit(); });
-    run_width_ = width;
-    const loop::Estimate in_runs = builder_.try_stage([&] { emit(); });
-    if (in_runs.gathers >= flat.gathers || in_runs.cost >= flat.cost) run_width_.reset();
+  std::optional<Size> choose_run_width() {
+    std::optional<Size> width = flattened_width(context_, node_.operands[0]);
+    if (!width || width->constant().value_or(shortest_run) < shortest_run) return std::nullopt;
+    const auto read = [&](const Size& row) { Expressions(context_).value(node_.operands[0], {row}); };
+    const auto flat = [&] { builder_.lanes(rows_.begin, rows_.end, usual_length, read); };
+    const auto in_runs = [&] { builder_.lanes_in_runs(rows_.begin, rows_.end, *width, usual_length, read); };
+    const int flat_gathers = builder_.try_stage(flat).gathers;
+    return builder_.try_stage(in_runs).gathers < flat_gathers ? width : std::nullopt;
+  }
+
+  // For each new item, the numbers that later stages keep of it in one buffer or another.
+  [[nodiscard]] std::vector<Size> stored_widths(int made) const {
+    std::vector<Size> widths{1};
+    const std::vector<Span>& spans = context_.pipeline.spans;
+    for (const Stage& stage : context_.pipeline.stages) {
+      for (const NodeId root : stage.roots) {
+        const Home* home = context_.scratch_home(root);
+        if (home == nullptr) continue;
+        Size width = product(std::span(context_.module.type(root).shape).subspan(home->block_axis + 1));
+        int span = home->span;
+        for (; span > made; span = spans[span].parent) width = width * spans[span].factor;
+        if (span == made && std::ranges::count(widths, width) == 0) widths.push_back(width);
+      }
+    }
+    return widths;
   }
 
   void emit() {
@@ -93,8 +120,18 @@ class RaggedStage {
     builder_.write(variable, builder_.compute(Op::add, {builder_.read(variable), amount}));
   }
   void across_rows(const Builder::Body& body) {
-    if (run_width_) builder_.lanes_in_runs(rows_.begin, rows_.end, *run_width_, usual_length, body);
-    else builder_.lanes(rows_.begin, rows_.end, usual_length, body);
+    if (!run_width_) {
+      builder_.lanes(rows_.begin, rows_.end, usual_length, body);
+      return;
+    }
+    Size first_in_runs = rows_.begin;
+    if (!run_width_->constant()) {
+      const Value is_short = less(*run_width_, shortest_run);
+      first_in_runs =
+          Builder::symbol(builder_.select(is_short, builder_.integer(rows_.end), builder_.integer(rows_.begin)));
+      builder_.lanes(rows_.begin, first_in_runs, usual_length, body);
+    }
+    builder_.lanes_in_runs(first_in_runs, rows_.end, *run_width_, usual_length, body);
   }
 
   static Size clamp(const Size& value, const Size& highest) { return Size::min(Size::max(value, 0), highest); }

@@ -20,13 +20,24 @@ namespace {
 // Asking the system takes a thousandth of the time that touching this much does.
 constexpr std::size_t smallest_checked = std::size_t{64} << 20U;
 
-// The pages of files do not count, since the system can drop them.
-std::size_t held_bytes() {
+struct Usage {
+  std::size_t mapped = 0;
+  /// The pages of files do not count, since the system can drop them.
+  std::size_t held = 0;
+};
+
+Usage usage() {
   std::size_t mapped = 0;
   std::size_t resident = 0;
   std::size_t of_files = 0;
   std::ifstream("/proc/self/statm") >> mapped >> resident >> of_files;
-  return (resident - std::min(resident, of_files)) * sysconf(_SC_PAGESIZE);
+  const std::size_t page = sysconf(_SC_PAGESIZE);
+  return {mapped * page, (resident - std::min(resident, of_files)) * page};
+}
+
+std::size_t address_space_limit() {
+  rlimit cap{};
+  return getrlimit(RLIMIT_AS, &cap) == 0 ? cap.rlim_cur : RLIM_INFINITY;
 }
 
 }  // namespace
@@ -60,13 +71,16 @@ std::size_t memory_limit() {
   return limit;
 }
 
-std::size_t capped_memory_limit() {
-  rlimit cap{};
-  return getrlimit(RLIMIT_AS, &cap) == 0 ? std::min<std::size_t>(cap.rlim_cur, memory_limit()) : memory_limit();
+std::size_t capped_memory_limit() { return std::min(memory_limit(), address_space_limit()); }
+
+std::size_t memory_left() {
+  const auto left = [](std::size_t limit, std::size_t used) { return limit - std::min(limit, used); };
+  const auto [mapped, held] = usage();
+  return std::min(left(memory_limit(), held), left(address_space_limit(), mapped));
 }
 
 bool has_memory_for(std::size_t bytes) {
-  return bytes < smallest_checked || (bytes <= memory_limit() && held_bytes() <= memory_limit() - bytes);
+  return bytes < smallest_checked || (bytes <= memory_limit() && usage().held <= memory_limit() - bytes);
 }
 
 std::size_t untouched_bytes(void* start, std::size_t bytes) {

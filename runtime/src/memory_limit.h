@@ -12,6 +12,8 @@ std::size_t control_group_limit(const std::filesystem::path& root = "/");
 std::size_t memory_limit();
 /// The same, or a lower cap on its address space, which may change at any time.
 std::size_t capped_memory_limit();
+/// What that leaves beside all that it holds now.
+std::size_t memory_left();
 /// Whether that much more fits beside what the process holds. Small requests always do.
 bool has_memory_for(std::size_t bytes);
 /// Of a mapping, the bytes that have no memory behind them yet.

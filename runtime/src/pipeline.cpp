@@ -8,12 +8,12 @@
 #include <exception>
 #include <limits>
 #include <mutex>
+#include <span>
 #include <thread>
 
 #include "blocks.h"
 #include "item_counts.h"
 #include "joiner.h"
-#include "memory_limit.h"
 #include "plan_buffers.h"
 #include "routines/routines.h"
 #include "scratch.h"
@@ -32,15 +32,10 @@ constexpr std::int64_t most_tasks = 256;
 constexpr std::int64_t most_pieces_in_part = 256;
 constexpr std::int64_t claims_per_thread = 4;
 constexpr std::int64_t partials_budget = 32 << 20;
+constexpr std::int64_t partials_in_usual_block = 4 << 10;
 constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
 // An interrupt counts as the failure of a task before all others, which stops them.
 constexpr std::int64_t before_all_tasks = -1;
-// Counting takes some work twice. From this part of memory on, it saves more: moving a column, or filling it in vain.
-constexpr std::size_t counted_part_of_memory = 8;
-
-/// Columns of unknown length grow in one pass. If they look vast, that gives way to the other two.
-enum class Pass : std::uint8_t { growing, counting, counted };
-struct LooksVast : std::exception {};
 
 // A virtual machine reports all of a cache that it shares with others, hence the upper bound.
 std::int64_t half_the_last_cache() {
@@ -48,16 +43,32 @@ std::int64_t half_the_last_cache() {
   return bytes;
 }
 
+std::int64_t bytes_of_partials(const PipelinePlan& plan, const Frame& frame) {
+  Size bytes = 1;
+  for (const Partial& partial : plan.partials) {
+    if (!partial.is_of_pieces) bytes = bytes + partial.count * item_size(partial.dtype);
+  }
+  return frame.evaluate(bytes);
+}
+
+// Blocks that are joined each have partials of their own, so they grow until those are small beside their items.
+std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, const Tuning& tuning) {
+  if (plan.columns.empty()) return tuning.block_work;
+  const std::int64_t scale = std::max<std::int64_t>(bytes_of_partials(plan, frame) / partials_in_usual_block, 1);
+  return frame.evaluate(Size(scale) * tuning.block_work);
+}
+
 class PipelineRun {
  public:
   PipelineRun(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
-              Frame& frame, Pass pass)
+              Frame& frame, const Blocks& blocks, Pass pass, std::span<const std::int64_t> sample)
       : plan_(plan),
         kernels_(kernels),
         pass_(pass),
         frame_(frame),
         most_threads_(tuning.most_threads),
-        blocks_(module, plan, frame, tuning.block_work),
+        blocks_(blocks),
+        sample_(sample),
         tasks_(choose_tasks()),
         extents_(joins() ? 0 : tasks_ * plan.spans.size()) {
     for (const Partial& partial : plan.partials) {
@@ -65,11 +76,8 @@ class PipelineRun {
           Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : tasks_, frame.evaluate(partial.count)}));
     }
     if (joins()) joiner_.emplace(module, plan, frame, blocks_.count(), pass == Pass::counted);
-    if (pass != Pass::counted && blocks_.count() > 1 && plan.has_unknown_length()) {
-      tally_.emplace(module, plan, frame, blocks_.count());
-      most_bytes_ = capped_memory_limit();
-      if (pass == Pass::growing) most_bytes_ = tuning.counted_bytes.value_or(most_bytes_ / counted_part_of_memory);
-    }
+    if (pass != Pass::counted && blocks.count() > 1 && plan.has_unknown_length())
+      tally_.emplace(module, plan, frame, tuning, blocks.count(), pass);
     bind_arguments(tuning);
   }
 
@@ -77,10 +85,11 @@ class PipelineRun {
     count(Counter::kernel_launches);
     if (kernels_.pieces != nullptr) run_pieces();
     run_workers(std::min(tasks_, most_threads_), [this] { work(); });
+    // A bad row in a sample may not be the lowest, and the next pass finds that.
+    if (pass_ == Pass::sampling && !exception_) return;
     if (failed_task_ != no_task) raise_failure();
     for (int span = 0; span < std::ssize(plan_.spans); ++span) {
-      if (plan_.spans[span].kind == Span::Kind::made)
-        frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span, tasks_);
+      if (plan_.spans[span].kind == Span::Kind::made) frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span);
     }
     if (pass_ == Pass::counting) return;
     if (joiner_) joiner_->finish(frame_);
@@ -89,7 +98,8 @@ class PipelineRun {
   }
 
  private:
-  [[nodiscard]] bool joins() const { return !plan_.columns.empty() && pass_ != Pass::counting; }
+  [[nodiscard]] bool only_counts() const { return pass_ == Pass::sampling || pass_ == Pass::counting; }
+  [[nodiscard]] bool joins() const { return !plan_.columns.empty() && !only_counts(); }
 
   void run_pieces() {
     std::int64_t parts = most_tasks;
@@ -108,16 +118,14 @@ class PipelineRun {
 
   [[nodiscard]] std::int64_t choose_tasks() const {
     if (joins()) return blocks_.count();
-    Size bytes = 1;
-    for (const Partial& partial : plan_.partials) {
-      if (!partial.is_of_pieces) bytes = bytes + partial.count * item_size(partial.dtype);
-    }
-    return std::clamp<std::int64_t>(partials_budget / frame_.evaluate(bytes), 1, std::min(most_tasks, blocks_.count()));
+    if (pass_ == Pass::sampling) return std::ssize(sample_);
+    return std::clamp<std::int64_t>(partials_budget / bytes_of_partials(plan_, frame_), 1,
+                                    std::min(most_tasks, blocks_.count()));
   }
 
   void bind_arguments(const Tuning& tuning) {
     words_ = first_words(plan_, frame_, tasks_);
-    words_[Word::only_counts] = static_cast<std::int64_t>(pass_ == Pass::counting);
+    words_[Word::only_counts] = static_cast<std::int64_t>(only_counts());
     std::int64_t bytes = 0;
     for (const NodeId node : plan_.results) bytes += frame_.values[node].count() * item_size(frame_.values[node].dtype);
     // A streaming loop may compute some items twice, which an update in place would see.
@@ -173,15 +181,19 @@ class PipelineRun {
 #endif
   }
 
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> blocks_of(std::int64_t task) const {
+    if (pass_ == Pass::sampling) return {sample_[task], sample_[task] + 1};
+    const std::int64_t count = blocks_.count();
+    if (tasks_ == count) return {task, task + 1};
+    const auto first = [&](std::int64_t of) { return (count / tasks_ * of) + (count % tasks_ * of / tasks_); };
+    return {first(task), first(task + 1)};
+  }
+
   bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
-    const auto first_block = [&](std::int64_t of) {
-      const std::int64_t count = blocks_.count();
-      return tasks_ == count ? of : (count / tasks_ * of) + (count % tasks_ * of / tasks_);
-    };
-    const std::int64_t first = first_block(task);
+    const auto [first, end] = blocks_of(task);
     words[Word::task_number] = task;
     words[Word::row_end] = blocks_.first_row(first);
-    for (std::int64_t block = first; block < first_block(task + 1); ++block) {
+    for (std::int64_t block = first; block < end; ++block) {
       if (!goes_on(task)) return false;
       words[Word::task_is_fresh] = static_cast<std::int64_t>(block == first);
       words[Word::row_begin] = words[Word::row_end];
@@ -191,20 +203,13 @@ class PipelineRun {
         record_failure(task, status, words[Word::failed_row], nullptr);
         return false;
       }
-      if (tally_) check_growth(tally_->add(words));
+      if (tally_) tally_->add(words);
       for (int span = 0; span < std::ssize(plan_.spans) && !joiner_; ++span) {
         std::int64_t& extent = extents_[(task * plan_.spans.size()) + span];
         extent = add_items(extent, extent_of(span, words));
       }
     }
     return true;
-  }
-
-  void check_growth(const Tally::Bytes& bytes) const {
-    const auto most = static_cast<double>(most_bytes_);
-    if (pass_ == Pass::growing && bytes.likely >= most) throw LooksVast();
-    if (bytes.so_far > most)
-      throw MemoryError(fmt::format("cannot allocate a result of more than {} bytes", most_bytes_));
   }
 
   // Between blocks nothing is in scratch, so what handles the interrupt may itself call a program.
@@ -224,10 +229,11 @@ class PipelineRun {
     exception_ = std::move(exception);
   }
 
-  [[nodiscard]] std::int64_t total(int span, std::int64_t tasks) const {
+  // In all tasks up to the first that failed.
+  [[nodiscard]] std::int64_t total(int span) const {
     if (joiner_) return joiner_->total(span);
     std::int64_t sum = 0;
-    for (std::int64_t task = 0; task < tasks; ++task)
+    for (std::int64_t task = 0; task < tasks_ && task <= failed_task_; ++task)
       sum = add_items(sum, extents_[(task * plan_.spans.size()) + span]);
     return sum;
   }
@@ -238,7 +244,7 @@ class PipelineRun {
     const FailureSite& site = plan_.failures.at(status_ - 1);
     if (site.overload) throw Overload(*site.overload);
     const bool is_relative = site.span && plan_.spans[*site.span].block_relative;
-    site.raise_at(failed_row_ + (is_relative ? total(*site.span, failed_task_ + 1) : 0));
+    site.raise_at(failed_row_ + (is_relative ? total(*site.span) : 0));
   }
 
   const PipelinePlan& plan_;
@@ -247,14 +253,14 @@ class PipelineRun {
   Frame& frame_;
   std::int64_t most_threads_;
   std::thread::id caller_ = std::this_thread::get_id();
-  Blocks blocks_;
+  const Blocks& blocks_;
+  std::span<const std::int64_t> sample_;
   std::int64_t tasks_;
   /// For each task, its items in each span, unless the joiner adds them up.
   std::vector<std::int64_t> extents_;
   std::vector<Buffer> partials_;
   std::optional<Joiner> joiner_;
   std::optional<Tally> tally_;
-  std::size_t most_bytes_ = 0;
   std::vector<std::int64_t> words_;
   std::vector<void*> pointers_;
   std::atomic<std::int64_t> next_task_ = 0;
@@ -268,7 +274,13 @@ class PipelineRun {
 
 void run_kernels(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                  Frame& frame) {
-  const auto run = [&](Pass pass) { PipelineRun(module, plan, kernels, tuning, frame, pass).run(); };
+  const Blocks blocks(module, plan, frame, choose_block_work(plan, frame, tuning));
+  const auto run = [&](Pass pass, std::span<const std::int64_t> sample = {}) {
+    PipelineRun(module, plan, kernels, tuning, frame, blocks, pass, sample).run();
+  };
+  if (plan.has_unknown_length()) {
+    if (const auto sample = draw_sample(blocks.count()); !sample.empty()) run(Pass::sampling, sample);
+  }
   try {
     run(Pass::growing);
   } catch (const LooksVast&) {

@@ -119,6 +119,7 @@ VAST = {
         "64 bits|too large|cannot allocate",
     ),
     "repeats": ("np.repeat(x, x.astype(int) * 10**9)", "cannot allocate"),
+    "repeats of wide rows": ("np.repeat(x[:999, None] + x[:9999], x[:999].astype(int) * 10**5, 0)", "cannot allocate"),
     "repeats that sum to 2**64": ("np.repeat(x, x.astype(int) * 2**44)", "more items than any memory holds"),
 }
 
@@ -161,17 +162,28 @@ def test_under_a_cap_on_memory():
     assert re.fullmatch(r"cannot allocate \d+ bytes\n.* more than \d+ bytes\n2000000.0 \[499500, 499500\]", printed)
 
 
-def test_a_filter_may_fill_most_of_what_a_cap_leaves():
-    code = """
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        pytest.param("[x[x > 0]]", 90_000_000, id="a filter that would not fit twice, to be moved as it grows"),
+        pytest.param("x[x < 1], np.histogram(x, 100_000, (0, 1))", 20_000_000, id="a filter beside a wide histogram"),
+        pytest.param(
+            "[np.repeat(x[-10_000:].reshape(-1, 5000), x[-2:].astype(int) * 9000, 0)]", 18_000, id="wide repeats"
+        ),
+    ],
+)
+def test_what_fits_under_a_cap_is_not_refused(text, items):
+    code = f"""
         import resource
-        x, kept = np.ones(110_000_000), tracefuse.jit(lambda x: x[x > 0])
-        x[:20_000_000] = 0  # a result that grew from so low a guess would be moved, and not fit twice
+        x, kept = np.ones(110_000_000), tracefuse.jit(lambda x: ({text}))
+        x[:20_000_000] = 0
         kept(x[:1_000_000])
+        untouched = np.empty(6 << 30, np.uint8)  # what is left is then a small part of the cap
         mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30, resource.RLIM_INFINITY))
-        print(kept(x).sum())
+        print(len(kept(x)[0]))
     """
-    assert run(code) == (0, "90000000.0")
+    assert run(code) == (0, str(items))
 
 
 @pytest.mark.parametrize("kilobytes", [0, 512, 8300, 8700, 12_000, 20_000, 70_000, 140_000])

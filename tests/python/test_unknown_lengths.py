@@ -56,6 +56,8 @@ def test_a_bad_row_is_numbered_among_those_that_pass(text, counted_bytes):
     [
         "np.outer(x, x)[x > 0]",
         "np.nonzero(x[:, None] + x)",
+        "np.nonzero(np.arange(x.size)[:, None] % 16 == np.arange(x.size) % 16)",
+        "np.nonzero(np.arange(x.size)[:, None] * x > x.size // 2)",
         "ak.combinations(a, 3)",
         "ak.argcombinations(a, 3)",
     ],
@@ -68,6 +70,17 @@ def test_a_vast_one_is_refused_by_counting_and_not_by_filling_memory(text):
     assert x.min() == x.max() == 1
     small = np.zeros(3), ak.Array([[1.0, 2, 3]])
     assert_same(compiled(*small), function(*small))
+
+
+def test_a_sample_of_many_blocks_changes_neither_the_answer_nor_the_error():
+    x, positions = np.arange(2**21) % 7, np.arange(2**21)
+    program = tuned(tracefuse.trace(lambda x, at: x[x[at] > 3], x, positions), "cpu", block_work=1)
+    with counting() as added:
+        assert_same(program(x, positions), x[x > 3])
+    assert added["kernel_launches"] == 2
+    positions[50_001:] = 10**7
+    with pytest.raises(IndexError, match=r"at row 50001\b"):
+        program(x, positions)
 
 
 @pytest.mark.parametrize(
@@ -86,14 +99,14 @@ def test_a_filter_of_a_flattened_broadcast(text):
     graph = tracefuse.trace(function, "n * float64", "m * float64")
     for block_work in 7, 1000:
         program = tuned(graph, "cpu", block_work=block_work)
-        for n, m in (0, 0), (0, 5), (5, 0), (1, 1), (40, 1), (40, 3), (9, 16), (9, 37):
+        for n, m in (0, 0), (0, 5), (5, 0), (1, 1), (40, 1), (40, 3), (40, 4), (9, 16), (9, 37):
             x, y = arguments(n)[0], arguments(m)[0]
             with guard_pages("after"):
                 assert_same(program(x, y), function(x, y))
 
 
 def test_lanes_of_such_a_filter_do_not_each_divide():
-    graph = tracefuse.trace(lambda x, y: np.flatnonzero(x[:, None] > y), "n * float64", "m * float64")
+    graph = tracefuse.trace(lambda x, y: np.flatnonzero(x[:, None] > y), "n * float64", "100 * float64")
     divisions = [line for line in tracefuse.compile(graph, backend="cpu").dump("loops").split("\n") if "divide" in line]
     assert divisions
     assert not any("varying" in line for line in divisions)

@@ -35,7 +35,7 @@ struct Tuning {
   std::int64_t longest_made_list = 1 << 20;
   /// A pipeline whose results take this many bytes writes them past the caches. By default, half the last cache.
   std::optional<std::int64_t> streamed_bytes{};
-  /// Results of unknown length that are likely to take this many bytes are counted first. By default, 1/8 of memory.
+  /// Results of unknown length that are likely to take this many bytes are counted first. Else memory decides.
   std::optional<std::int64_t> counted_bytes{};
   /// An LLVM processor name; empty for the host's. Code for another architecture's triple can only be read.
   std::string processor{};
@@ -49,7 +49,7 @@ struct Tuning {
   /// For a pipeline on the CPU.
   std::int64_t most_threads = std::numeric_limits<std::int64_t>::max();
 
-  /// A block that makes more items than this is cut smaller.
+  /// A block that makes more items than this, or more numbers in rows of them, is cut smaller.
   [[nodiscard]] std::int64_t most_made_in_block() const { return 2 * longest_made_list; }
 };
 
