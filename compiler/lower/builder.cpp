@@ -239,7 +239,7 @@ void Builder::report(int word, const Size& value) { effect({Code::report, DType:
 void Builder::fail(Value condition, int site, Value row) { effect({Code::fail, DType::bool_, {condition, row}, site}); }
 void Builder::barrier() { effect({.code = Code::barrier}); }
 
-void Builder::nest(Instruction instruction, double trips, const Size& end, const Body& body) {
+void Builder::nest(Instruction instruction, double trips, const std::optional<Size>& end, const Body& body) {
   const Code code = instruction.code;
   scopes_.push_back({.body = {}, .trips = scopes_.back().trips * trips, .end = end});
   estimate_.cost += loop_cost * scopes_.back().trips;
@@ -280,7 +280,8 @@ void Builder::lanes_once(const Size& begin, const Size& end, const Body& body) {
 
 void Builder::repeat(Value starts, double trips, const std::function<Value()>& body) {
   const Value goes_on = variable(starts, kernel_[starts].is_varying);
-  nest({.code = Code::repeat, .operands = {goes_on}}, trips, -1, [&](const Size&) { write(goes_on, body()); });
+  nest({.code = Code::repeat, .operands = {goes_on}}, trips, std::nullopt,
+       [&](const Size&) { write(goes_on, body()); });
 }
 
 // The number of candidates does not depend on the key, so lanes with the same bounds take the same steps.
@@ -302,7 +303,7 @@ Size Builder::bisect(const Size& low, const Size& high, const Size& key,
 }
 
 void Builder::stage(std::string comment, const std::function<void()>& body) {
-  nest({.code = Code::scope, .comment = std::move(comment)}, 1, -1, [&](const Size&) { body(); });
+  nest({.code = Code::scope, .comment = std::move(comment)}, 1, std::nullopt, [&](const Size&) { body(); });
   // The stage may have filled a slot of scratch anew, so a load between stages is not an earlier one again.
   std::erase_if(scopes_[0].known, [](const auto& entry) { return std::get<Code>(entry.first) == Code::load; });
 }

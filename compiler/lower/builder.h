@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -116,13 +117,14 @@ class Builder {
     double trips = 1;
     std::map<std::tuple<Code, DType, std::vector<Value>, int, Op, std::uint64_t>, Value> known{};
     Size position{};
-    Size end{};
+    /// Only of a loop that counts.
+    std::optional<Size> end{};
   };
 
   Value add(Instruction instruction, std::size_t depth);
   Value pure(Instruction instruction);
   Value effect(Instruction instruction);
-  void nest(Instruction instruction, double trips, const Size& end, const Body& body);
+  void nest(Instruction instruction, double trips, const std::optional<Size>& end, const Body& body);
   Value atom(const Atom& atom);
   Value uniform_part(Value mask);
   std::pair<Value, Value> split(const Size& address, double weight);

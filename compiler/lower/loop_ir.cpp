@@ -37,7 +37,7 @@ class Verifier {
                "a run is taken apart");
       }
       check(instruction, in_lanes);
-      in_scope_[value] = true;
+      in_scope_[value] = has_value(instruction.code);
       check_body(instruction.body, in_lanes || instruction.code == Code::lanes);
       in_scope_[value] = has_value(instruction.code) && !has_body(instruction.code);
     }

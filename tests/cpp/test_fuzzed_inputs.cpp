@@ -23,6 +23,9 @@ TEST_CASE("inputs that once caused undefined behaviour") {
   CHECK(try_input("expressions", "m[:, :0] @ m[:0]"));
   CHECK(try_input("ir", ir("%0: n * int8 = input\n%1: 1 * int8 = slice(%0) starts=[-9223372036854775807] steps=[1]\n"
                            "input x: n * int8 = [%0]\noutput y: 1 * int8 = [%1]")));
+  CHECK(try_input("ir", ir("%0: n * 2 * int8 = input\n%1: n * lists[-n] = regular size=[-1]\n"
+                           "%2: (-n) * index[n] = parents(%1)\n%3: (-n) * 2 * int8 = gather(%0, %2)\n"
+                           "input x: n * 2 * int8 = [%0]\noutput y: (-n) * 2 * int8 = [%3]")));
 }
 
 TEST_CASE("each fuzzer takes what is valid, and refuses what is not") {
