@@ -43,19 +43,10 @@ std::int64_t half_the_last_cache() {
   return bytes;
 }
 
-std::int64_t bytes_of_partials(const PipelinePlan& plan, const Frame& frame) {
-  Size bytes = 1;
-  for (const Partial& partial : plan.partials) {
-    if (!partial.is_of_pieces) bytes = bytes + partial.count * item_size(partial.dtype);
-  }
-  return frame.evaluate(bytes);
-}
-
 // Blocks that are joined each have partials of their own, so they grow until those are small beside their items.
 std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, const Tuning& tuning) {
-  if (plan.columns.empty()) return tuning.block_work;
-  const std::int64_t scale = std::max<std::int64_t>(bytes_of_partials(plan, frame) / partials_in_usual_block, 1);
-  return frame.evaluate(Size(scale) * tuning.block_work);
+  const std::int64_t scale = plan.columns.empty() ? 0 : bytes_of_partials(plan, frame) / partials_in_usual_block;
+  return scale > 1 ? frame.evaluate(Size(scale) * tuning.block_work) : tuning.block_work;
 }
 
 class PipelineRun {
@@ -119,7 +110,7 @@ class PipelineRun {
   [[nodiscard]] std::int64_t choose_tasks() const {
     if (joins()) return blocks_.count();
     if (pass_ == Pass::sampling) return std::ssize(sample_);
-    return std::clamp<std::int64_t>(partials_budget / bytes_of_partials(plan_, frame_), 1,
+    return std::clamp<std::int64_t>(partials_budget / (bytes_of_partials(plan_, frame_) + 1), 1,
                                     std::min(most_tasks, blocks_.count()));
   }
 

@@ -30,6 +30,14 @@ Buffer operand_buffer(const Module& module, NodeId operand, const std::set<NodeI
   return buffer;
 }
 
+std::int64_t bytes_of_partials(const PipelinePlan& plan, const Frame& frame) {
+  Size bytes = 0;
+  for (const Partial& partial : plan.partials) {
+    if (!partial.is_of_pieces) bytes = bytes + partial.count * item_size(partial.dtype);
+  }
+  return frame.evaluate(bytes);
+}
+
 std::vector<std::int64_t> first_words(const PipelinePlan& plan, const Frame& frame, std::int64_t tasks) {
   std::vector<std::int64_t> words(range_word(static_cast<int>(plan.spans.size())) + plan.parameters.size());
   words[Word::task_count] = tasks;

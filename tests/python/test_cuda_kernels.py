@@ -155,6 +155,17 @@ def test_combinations_are_found_from_their_positions(only_gpu, n, replacement):
     compare_with_eager(lambda x: ak.combinations(x, n, replacement=replacement), [lists], "cuda")
 
 
+def bytes_allocated(standin, function, arguments):
+    limit = tracefuse.cuda.set_pool_limit(0)
+    before = standin.count("live_bytes")
+    # The pool then keeps all that the call ever allocated.
+    tracefuse.cuda.set_pool_limit(1 << 30)
+    compare_with_eager(function, arguments, "cuda")
+    allocated = standin.count("live_bytes") - before
+    tracefuse.cuda.set_pool_limit(limit)
+    return allocated
+
+
 def test_combinations_that_are_reduced_are_never_stored(standin):
     def nearest(x):
         a, b = ak.unzip(ak.combinations(x, 2))
@@ -162,13 +173,12 @@ def test_combinations_that_are_reduced_are_never_stored(standin):
         return ak.argmin(gap, axis=1), ak.max(gap, axis=1), ak.sum(a < b)
 
     lists = ak.unflatten(integers(410, dtype="float64"), [4, 400, 0, 6])
-    limit = tracefuse.cuda.set_pool_limit(0)
-    before = standin.count("live_bytes")
-    # The pool then keeps all that the call ever allocated.
-    tracefuse.cuda.set_pool_limit(1 << 30)
-    compare_with_eager(nearest, [lists], "cuda")
-    assert standin.count("live_bytes") - before < math.comb(400, 2) / 4
-    tracefuse.cuda.set_pool_limit(limit)
+    assert bytes_allocated(standin, nearest, [lists]) < math.comb(400, 2) / 4
+
+
+def test_a_filter_beside_a_wide_histogram_has_few_copies_of_the_bins(standin):
+    function = expression("(x[x < 0.5], np.histogram(x, 2**18, (0, 1)))", "x")
+    assert bytes_allocated(standin, function, [np.random.default_rng(0).random(200_001)]) < 100e6
 
 
 def test_more_arguments_than_a_launch_holds(only_gpu):

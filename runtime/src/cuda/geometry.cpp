@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "../plan_buffers.h"
+
 namespace tracefuse::detail {
 namespace {
 
@@ -77,14 +79,13 @@ Geometry::Geometry(const PipelinePlan& plan, const Frame& frame, std::int64_t bl
   while (launch.scratch_bytes > shared_budget / (form.is_wide ? 1 : warps_per_block) && launch.rows_per_block > least)
     set_rows(launch.rows_per_block / 2);
 
+  const std::int64_t task_bytes = bytes_of_partials(plan, frame);
+  const std::int64_t affordable = std::max<std::int64_t>(partials_budget / (task_bytes + 1), 1);
+  // Each link of a chain is a task, so where partials are wide only larger blocks make them few.
+  if (chained && task_bytes > 0 && launch.rows / launch.rows_per_block > affordable)
+    set_rows(divide_up(launch.rows, affordable));
   const std::int64_t blocks = std::max<std::int64_t>(divide_up(launch.rows, launch.rows_per_block), 1);
-  Size task_bytes = 0;
-  for (const Partial& partial : plan.partials) {
-    if (!partial.is_of_pieces) task_bytes = task_bytes + partial.count * item_size(partial.dtype);
-  }
-  const std::int64_t affordable =
-      std::clamp<std::int64_t>(partials_budget / (frame.evaluate(task_bytes) + 1), 1, most_tasks);
-  launch.blocks_per_task = chained || task_bytes == 0 ? 1 : divide_up(blocks, affordable);
+  launch.blocks_per_task = chained || task_bytes == 0 ? 1 : divide_up(blocks, std::min(affordable, most_tasks));
   launch.tasks = divide_up(blocks, launch.blocks_per_task);
   const auto most_parts = static_cast<std::int64_t>(static_cast<double>(shared_run) / std::min(least_work, work));
   launch.parts = std::max<std::int64_t>(std::min<std::int64_t>(wanted_groups / launch.tasks, most_parts), 1);
