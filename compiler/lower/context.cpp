@@ -92,10 +92,8 @@ void Context::allocate(NodeId id, std::optional<Size> rows) {
   const Home* home = scratch_home(id);
   if (home == nullptr) return;
   const ValueType& type = module.type(id);
-  Shape others = type.shape;
-  others.erase(others.begin() + home->block_axis);
-  const Room& room =
-      plan.rooms.emplace_back(Room{home->slot, type.dtype, home->span, product(others), type.is_axis() ? 1 : 0});
+  const Size width = row_width(type.shape, home->block_axis);
+  const Room& room = plan.rooms.emplace_back(Room{home->slot, type.dtype, home->span, width, type.is_axis() ? 1 : 0});
   if (!rows) rows = bounds(home->span).end - bounds(home->span).begin;
   builder.allocate(memory(id), (*rows * room.width + room.extra) * (is_complex(type.dtype) ? 2 : 1));
 }

@@ -21,17 +21,13 @@ void plan_partials(const Module& module, NodeId root, const Size& count, Pipelin
 void plan_results(const Region& region, const Schedule& schedule, const Pipeline& pipeline, PipelinePlan& plan) {
   const Module& module = *region.module;
   for (const Stage& stage : pipeline.stages) {
-    if (stage.span != no_axis) {
-      Shape others = stage.domain;
-      others.erase(others.begin() + stage.block_axis);
-      plan.work[stage.span].push_back(product(others));
-    }
+    if (stage.span != no_axis) plan.work[stage.span].push_back(row_width(stage.domain, stage.block_axis));
     for (const NodeId root : stage.roots) {
       const ValueType& type = module.type(root);
       const Home& home = schedule.homes.at(root);
       if (home.storage == Storage::memory) plan.results.push_back(root);
       if (home.storage == Storage::joined) {
-        const Size width = product(std::span(type.shape).subspan(home.block_axis + 1));
+        const Size width = row_width(type.shape, home.block_axis);
         plan.columns.push_back({root, home.slot, home.span, pipeline.relative_target(type), width});
       }
       if (home.is_accumulated) plan_partials(module, root, product(type.shape), plan);

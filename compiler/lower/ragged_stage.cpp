@@ -82,7 +82,7 @@ class RaggedStage {
       for (const NodeId root : stage.roots) {
         const Home* home = context_.scratch_home(root);
         if (home == nullptr) continue;
-        Size width = product(std::span(context_.module.type(root).shape).subspan(home->block_axis + 1));
+        Size width = row_width(context_.module.type(root).shape, home->block_axis);
         int span = home->span;
         for (; span > made; span = spans[span].parent) width = width * spans[span].factor;
         if (span == made && std::ranges::count(widths, width) == 0) widths.push_back(width);

@@ -119,13 +119,12 @@ class Fuser {
   }
 
   [[nodiscard]] bool has_bounded_room(const Stage& stage, const std::vector<Span>& spans) const {
-    Shape widths = stage.domain;
-    widths.erase(widths.begin() + stage.block_axis);
+    Size width = row_width(stage.domain, stage.block_axis);
     for (int span = stage.span; spans[span].block_relative; span = spans[span].parent) {
       if (spans[span].kind == Span::Kind::made && module_[spans[span].axis].op != Op::filter) return false;
-      widths.push_back(spans[span].factor);
+      width = width * spans[span].factor;
     }
-    return product(widths).constant().value_or(widest_filtered_row + 1) <= widest_filtered_row;
+    return width.constant().value_or(widest_filtered_row + 1) <= widest_filtered_row;
   }
 
   bool try_pipeline(Stage stage, int number, const Partition& partition) {

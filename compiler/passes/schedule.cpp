@@ -7,6 +7,11 @@
 
 namespace tracefuse::detail {
 
+Size row_width(Shape shape, int block_axis) {
+  shape.erase(shape.begin() + block_axis);
+  return product(shape);
+}
+
 std::optional<int> find_span(const std::vector<Span>& spans, const Size& size) {
   const auto found = std::ranges::find(spans, size, &Span::size);
   return found == spans.end() ? std::nullopt : std::optional(static_cast<int>(found - spans.begin()));

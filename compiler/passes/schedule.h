@@ -25,6 +25,8 @@ struct Machine {
 };
 
 std::optional<int> find_span(const std::vector<Span>& spans, const Size& size);
+/// The items at each position along `block_axis`.
+Size row_width(Shape shape, int block_axis);
 
 /// How a root is computed. All but a fused one have a pipeline to themselves.
 enum class Method : std::uint8_t {

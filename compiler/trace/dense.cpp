@@ -72,8 +72,8 @@ std::int64_t known_size(const Call& call, const Size& size) {
 TypeTracer size_scalar(const Call& call, const Size& size) { return call.array(size); }
 
 TypeTracer checked(const Call& call, const TypeTracer& holds, const std::string& problem, const TypeTracer& value) {
-  return call.result(Value::dense(
-      call.recorder().require(call.read_dense(holds), {ErrorKind::value, problem}, call.read_dense(value))));
+  const Expr given{&call.recorder(), call.read_dense(value)};
+  return call.result(Value::dense(given.only_if({&call.recorder(), call.read_dense(holds)}, problem).id));
 }
 
 void require_count(const Call& call, const Size& count, const std::string& problem) {
