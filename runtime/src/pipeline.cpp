@@ -25,14 +25,13 @@
 namespace tracefuse::detail {
 namespace {
 
-// A task is a run of blocks that share one copy of the partials. Their number never depends on the
-// number of threads, so neither do the bits of a sum.
-constexpr std::int64_t most_tasks = 256;
+// Copies of the partials. Their number never depends on the number of threads, so neither do the bits of a sum.
+constexpr std::int64_t most_copies = 256;
 // An interrupt is seen between parts.
 constexpr std::int64_t most_pieces_in_part = 256;
+constexpr std::int64_t fewest_parts = 256;
 constexpr std::int64_t claims_per_thread = 4;
 constexpr std::int64_t partials_budget = 32 << 20;
-constexpr std::int64_t partials_in_usual_block = 4 << 10;
 constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
 // An interrupt counts as the failure of a task before all others, which stops them.
 constexpr std::int64_t before_all_tasks = -1;
@@ -43,12 +42,9 @@ std::int64_t half_the_last_cache() {
   return bytes;
 }
 
-// Blocks that are joined each have partials of their own, so they grow until those are small beside their items.
-std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, const Tuning& tuning) {
-  const std::int64_t scale = plan.columns.empty() ? 0 : bytes_of_partials(plan, frame) / partials_in_usual_block;
-  return scale > 1 ? frame.evaluate(Size(scale) * tuning.block_work) : tuning.block_work;
-}
-
+// A task is a run of blocks with a copy of the partials to itself. Blocks that are joined are a task each, and take the
+// copies in turn. A thread claims a block only once its last one is joined, which happens in order, so with no more
+// threads than copies no two blocks use one copy at once.
 class PipelineRun {
  public:
   PipelineRun(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
@@ -60,11 +56,13 @@ class PipelineRun {
         most_threads_(tuning.most_threads),
         blocks_(blocks),
         sample_(sample),
-        tasks_(choose_tasks()),
+        copies_(std::clamp<std::int64_t>(partials_budget / (bytes_of_partials(plan, frame) + 1), 1,
+                                         std::min(most_copies, blocks_to_run()))),
+        tasks_(joins() ? blocks.count() : copies_),
         extents_(joins() ? 0 : tasks_ * plan.spans.size()) {
     for (const Partial& partial : plan.partials) {
       partials_.push_back(
-          Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : tasks_, frame.evaluate(partial.count)}));
+          Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : copies_, frame.evaluate(partial.count)}));
     }
     if (joins()) joiner_.emplace(module, plan, frame, blocks_.count(), pass == Pass::counted);
     if (pass != Pass::counted && blocks.count() > 1 && plan.has_unknown_length())
@@ -75,7 +73,7 @@ class PipelineRun {
   void run() {
     count(Counter::kernel_launches);
     if (kernels_.pieces != nullptr) run_pieces();
-    run_workers(std::min(tasks_, most_threads_), [this] { work(); });
+    run_workers(std::min(copies_, most_threads_), [this] { work(); });
     // A bad row in a sample may not be the lowest, and the next pass finds that.
     if (pass_ == Pass::sampling && !exception_) return;
     if (failed_task_ != no_task) raise_failure();
@@ -91,9 +89,10 @@ class PipelineRun {
  private:
   [[nodiscard]] bool only_counts() const { return pass_ == Pass::sampling || pass_ == Pass::counting; }
   [[nodiscard]] bool joins() const { return !plan_.columns.empty() && !only_counts(); }
+  [[nodiscard]] std::int64_t blocks_to_run() const { return sample_.empty() ? blocks_.count() : std::ssize(sample_); }
 
   void run_pieces() {
-    std::int64_t parts = most_tasks;
+    std::int64_t parts = fewest_parts;
     for (const Buffer& states : partials_) parts = std::max(parts, states.shape[1] / most_pieces_in_part);
     std::atomic<std::int64_t> next_part = 0;
     run_workers(std::min(parts, most_threads_), [&] {
@@ -107,15 +106,8 @@ class PipelineRun {
     if (failed_task_ != no_task) raise_failure();
   }
 
-  [[nodiscard]] std::int64_t choose_tasks() const {
-    if (joins()) return blocks_.count();
-    if (pass_ == Pass::sampling) return std::ssize(sample_);
-    return std::clamp<std::int64_t>(partials_budget / (bytes_of_partials(plan_, frame_) + 1), 1,
-                                    std::min(most_tasks, blocks_.count()));
-  }
-
   void bind_arguments(const Tuning& tuning) {
-    words_ = first_words(plan_, frame_, tasks_);
+    words_ = first_words(plan_, frame_, copies_);
     words_[Word::only_counts] = static_cast<std::int64_t>(only_counts());
     std::int64_t bytes = 0;
     for (const NodeId node : plan_.results) bytes += frame_.values[node].count() * item_size(frame_.values[node].dtype);
@@ -173,8 +165,7 @@ class PipelineRun {
   }
 
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> blocks_of(std::int64_t task) const {
-    if (pass_ == Pass::sampling) return {sample_[task], sample_[task] + 1};
-    const std::int64_t count = blocks_.count();
+    const std::int64_t count = blocks_to_run();
     if (tasks_ == count) return {task, task + 1};
     const auto first = [&](std::int64_t of) { return (count / tasks_ * of) + (count % tasks_ * of / tasks_); };
     return {first(task), first(task + 1)};
@@ -182,12 +173,12 @@ class PipelineRun {
 
   bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
     const auto [first, end] = blocks_of(task);
-    words[Word::task_number] = task;
-    words[Word::row_end] = blocks_.first_row(first);
-    for (std::int64_t block = first; block < end; ++block) {
+    words[Word::task_number] = task % copies_;
+    for (std::int64_t place = first; place < end; ++place) {
       if (!goes_on(task)) return false;
-      words[Word::task_is_fresh] = static_cast<std::int64_t>(block == first);
-      words[Word::row_begin] = words[Word::row_end];
+      const std::int64_t block = sample_.empty() ? place : sample_[place];
+      words[Word::task_is_fresh] = static_cast<std::int64_t>(place == first && task < copies_);
+      words[Word::row_begin] = place > first && sample_.empty() ? words[Word::row_end] : blocks_.first_row(block);
       words[Word::row_end] = blocks_.first_row(block + 1);
       if (const std::int64_t status = kernels_.block(words.data(), pointers_.data(), &scratch, Scratch::reserve);
           status != 0) {
@@ -246,6 +237,7 @@ class PipelineRun {
   std::thread::id caller_ = std::this_thread::get_id();
   const Blocks& blocks_;
   std::span<const std::int64_t> sample_;
+  std::int64_t copies_;
   std::int64_t tasks_;
   /// For each task, its items in each span, unless the joiner adds them up.
   std::vector<std::int64_t> extents_;
@@ -265,7 +257,7 @@ class PipelineRun {
 
 void run_kernels(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                  Frame& frame) {
-  const Blocks blocks(module, plan, frame, choose_block_work(plan, frame, tuning));
+  const Blocks blocks(module, plan, frame, tuning.block_work);
   const auto run = [&](Pass pass, std::span<const std::int64_t> sample = {}) {
     PipelineRun(module, plan, kernels, tuning, frame, blocks, pass, sample).run();
   };

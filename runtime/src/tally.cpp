@@ -31,6 +31,7 @@ std::vector<std::int64_t> draw_sample(std::int64_t blocks) {
   const std::int64_t length = blocks_in_run(blocks);
   if (blocks / length < fewest_sampled) return {};
   std::vector<std::int64_t> sample(blocks / length);
+  // The same call must always end the same way.
   std::mt19937_64 random(blocks);
   std::uniform_int_distribution<std::int64_t> place(0, length - 1);
   for (std::int64_t run = 0; run < std::ssize(sample); ++run) sample[run] = (run * length) + place(random);

@@ -15,6 +15,9 @@ from oracle import assert_same, expression
 
 import tracefuse
 
+# glibc maps a heap for each thread, so what fits under a cap would depend on the machine's cores.
+FEW_HEAPS = {"TRACEFUSE_NUM_THREADS": "2"}
+
 
 def run(code, **environment):
     """The exit status and all that it prints."""
@@ -157,7 +160,7 @@ def test_under_a_cap_on_memory():
                 print(error)
         print(twice(np.broadcast_to(1.0, 10**6)).sum(), ak.num(pairs(lists(2))))
     """
-    status, printed = run(code)
+    status, printed = run(code, **FEW_HEAPS)
     assert status == 0
     assert re.fullmatch(r"cannot allocate \d+ bytes\n.* more than \d+ bytes\n2000000.0 \[499500, 499500\]", printed)
 
@@ -167,6 +170,7 @@ def test_under_a_cap_on_memory():
     [
         pytest.param("[x[x > 0]]", 90_000_000, id="a filter that would not fit twice, to be moved as it grows"),
         pytest.param("x[x < 1], np.histogram(x, 100_000, (0, 1))", 20_000_000, id="a filter beside a wide histogram"),
+        pytest.param("x[x > 1], np.histogram(x, 10**7, (0, 1))", 0, id="beside bins that allow one copy"),
         pytest.param(
             "[np.repeat(x[-10_000:].reshape(-1, 5000), x[-2:].astype(int) * 9000, 0)]", 18_000, id="wide repeats"
         ),
@@ -183,7 +187,7 @@ def test_what_fits_under_a_cap_is_not_refused(text, items):
         resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30, resource.RLIM_INFINITY))
         print(len(kept(x)[0]))
     """
-    assert run(code) == (0, str(items))
+    assert run(code, **FEW_HEAPS) == (0, str(items))
 
 
 @pytest.mark.parametrize("kilobytes", [0, 512, 8300, 8700, 12_000, 20_000, 70_000, 140_000])

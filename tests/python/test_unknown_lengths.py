@@ -72,6 +72,19 @@ def test_a_vast_one_is_refused_by_counting_and_not_by_filling_memory(text):
     assert_same(compiled(*small), function(*small))
 
 
+@pytest.mark.parametrize("bins", [9, 1_500_000, 5_000_000], ids=["many copies", "two", "one"])
+def test_joined_blocks_share_the_copies_of_what_they_accumulate(bins):
+    def function(x):
+        return x[x > 4], np.histogram(x, bins, (0, bins))[0], x.argmax(), x.argmin(), (x / 7).sum()
+
+    x = np.random.default_rng(0).integers(1, 8, 100_000) * 1.0
+    x[[4000, 60_000]], x[30_000::997] = 0, 8
+    graph = tracefuse.trace(function, x)
+    alone, shared = (tuned(graph, "cpu", block_work=40, most_threads=most)(x) for most in (1, 64))
+    assert_same(shared, function(x))
+    assert alone[-1] == shared[-1]
+
+
 def test_a_sample_of_many_blocks_changes_neither_the_answer_nor_the_error():
     x, positions = np.arange(2**21) % 7, np.arange(2**21)
     program = tuned(tracefuse.trace(lambda x, at: x[x[at] > 3], x, positions), "cpu", block_work=1)

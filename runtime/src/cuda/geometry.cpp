@@ -69,10 +69,12 @@ Geometry::Geometry(const PipelinePlan& plan, const Frame& frame, std::int64_t bl
   const double work =
       std::min(chained ? most_work : std::clamp(even_work, least_work, most_work), static_cast<double>(block_work));
   const std::int64_t least = std::min(plan.least_rows, block_work);
+  // Whole trips, and aligned starts for them.
+  const auto step = [&](std::int64_t rows) {
+    return rows >= least_work ? static_cast<std::int64_t>(least_work) : least;
+  };
   const auto set_rows = [&](std::int64_t rows) {
-    // Whole trips, and aligned starts for them.
-    const std::int64_t multiple = rows >= least_work ? static_cast<std::int64_t>(least_work) : least;
-    launch.rows_per_block = std::max<std::int64_t>(rows / multiple, 1) * multiple;
+    launch.rows_per_block = std::max<std::int64_t>(rows / step(rows), 1) * step(rows);
     lay_out_scratch(plan, frame);
   };
   set_rows(static_cast<std::int64_t>(std::ceil(work / row_work)));
@@ -82,8 +84,8 @@ Geometry::Geometry(const PipelinePlan& plan, const Frame& frame, std::int64_t bl
   const std::int64_t task_bytes = bytes_of_partials(plan, frame);
   const std::int64_t affordable = std::max<std::int64_t>(partials_budget / (task_bytes + 1), 1);
   // Each link of a chain is a task, so where partials are wide only larger blocks make them few.
-  if (chained && task_bytes > 0 && launch.rows / launch.rows_per_block > affordable)
-    set_rows(divide_up(launch.rows, affordable));
+  const std::int64_t needed_rows = chained && task_bytes > 0 ? divide_up(launch.rows, affordable) : 0;
+  if (needed_rows > launch.rows_per_block) set_rows(needed_rows + step(needed_rows) - 1);
   const std::int64_t blocks = std::max<std::int64_t>(divide_up(launch.rows, launch.rows_per_block), 1);
   launch.blocks_per_task = chained || task_bytes == 0 ? 1 : divide_up(blocks, std::min(affordable, most_tasks));
   launch.tasks = divide_up(blocks, launch.blocks_per_task);
