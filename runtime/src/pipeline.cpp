@@ -25,16 +25,19 @@
 namespace tracefuse::detail {
 namespace {
 
-// Copies of the partials. Their number never depends on the number of threads, so neither do the bits of a sum.
-constexpr std::int64_t most_copies = 256;
+// A task is the blocks that share one copy of the partials. Their number never depends on the
+// number of threads, so neither do the bits of a sum.
+constexpr std::int64_t most_tasks = 256;
 // An interrupt is seen between parts.
 constexpr std::int64_t most_pieces_in_part = 256;
 constexpr std::int64_t fewest_parts = 256;
 constexpr std::int64_t claims_per_thread = 4;
 constexpr std::int64_t partials_budget = 32 << 20;
-constexpr std::int64_t no_task = std::numeric_limits<std::int64_t>::max();
-// An interrupt counts as the failure of a task before all others, which stops them.
-constexpr std::int64_t before_all_tasks = -1;
+constexpr std::int64_t partials_in_usual_block = 4 << 10;
+constexpr std::int64_t most_block_growth = 64;
+constexpr std::int64_t no_job = std::numeric_limits<std::int64_t>::max();
+// An interrupt counts as the failure of a job before all others, which stops them.
+constexpr std::int64_t before_all_jobs = -1;
 
 // A virtual machine reports all of a cache that it shares with others, hence the upper bound.
 std::int64_t half_the_last_cache() {
@@ -42,9 +45,15 @@ std::int64_t half_the_last_cache() {
   return bytes;
 }
 
-// A task is a run of blocks with a copy of the partials to itself. Blocks that are joined are a task each, and take the
-// copies in turn. A thread claims a block only once its last one is joined, which happens in order, so with no more
-// threads than copies no two blocks use one copy at once.
+// A block that is joined finds its task's partials out of the caches, so it is larger where those are wide.
+std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, const Tuning& tuning) {
+  const std::int64_t growth = plan.columns.empty() ? 0 : bytes_of_partials(plan, frame) / partials_in_usual_block;
+  return growth > 1 ? frame.evaluate(Size(std::min(growth, most_block_growth)) * tuning.block_work) : tuning.block_work;
+}
+
+// A job is a run of neighbouring blocks that make up a task, or one block that is joined. Those belong to the tasks in
+// turn. A thread claims one only once its last is joined, which happens in order, so with no more threads than tasks no
+// two blocks use the same partials at once.
 class PipelineRun {
  public:
   PipelineRun(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
@@ -56,13 +65,13 @@ class PipelineRun {
         most_threads_(tuning.most_threads),
         blocks_(blocks),
         sample_(sample),
-        copies_(std::clamp<std::int64_t>(partials_budget / (bytes_of_partials(plan, frame) + 1), 1,
-                                         std::min(most_copies, blocks_to_run()))),
-        tasks_(joins() ? blocks.count() : copies_),
-        extents_(joins() ? 0 : tasks_ * plan.spans.size()) {
+        tasks_(std::clamp<std::int64_t>(partials_budget / (bytes_of_partials(plan, frame) + 1), 1,
+                                        std::min(most_tasks, blocks_to_run()))),
+        jobs_(joins() ? blocks.count() : tasks_),
+        extents_(joins() ? 0 : jobs_ * plan.spans.size()) {
     for (const Partial& partial : plan.partials) {
       partials_.push_back(
-          Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : copies_, frame.evaluate(partial.count)}));
+          Buffer::allocate(partial.dtype, {partial.is_of_pieces ? 1 : tasks_, frame.evaluate(partial.count)}));
     }
     if (joins()) joiner_.emplace(module, plan, frame, blocks_.count(), pass == Pass::counted);
     if (pass != Pass::counted && blocks.count() > 1 && plan.has_unknown_length())
@@ -73,10 +82,10 @@ class PipelineRun {
   void run() {
     count(Counter::kernel_launches);
     if (kernels_.pieces != nullptr) run_pieces();
-    run_workers(std::min(copies_, most_threads_), [this] { work(); });
+    run_workers(std::min(tasks_, most_threads_), [this] { work(); });
     // A bad row in a sample may not be the lowest, and the next pass finds that.
     if (pass_ == Pass::sampling && !exception_) return;
-    if (failed_task_ != no_task) raise_failure();
+    if (failed_job_ != no_job) raise_failure();
     for (int span = 0; span < std::ssize(plan_.spans); ++span) {
       if (plan_.spans[span].kind == Span::Kind::made) frame_.sizes[*plan_.spans[span].size.as_symbol()] = total(span);
     }
@@ -103,11 +112,11 @@ class PipelineRun {
           record_failure(words[Word::part_number], status, words[Word::failed_row], nullptr);
       }
     });
-    if (failed_task_ != no_task) raise_failure();
+    if (failed_job_ != no_job) raise_failure();
   }
 
   void bind_arguments(const Tuning& tuning) {
-    words_ = first_words(plan_, frame_, copies_);
+    words_ = first_words(plan_, frame_, tasks_);
     words_[Word::only_counts] = static_cast<std::int64_t>(only_counts());
     std::int64_t bytes = 0;
     for (const NodeId node : plan_.results) bytes += frame_.values[node].count() * item_size(frame_.values[node].dtype);
@@ -124,26 +133,26 @@ class PipelineRun {
     std::int64_t end = 0;
   };
 
-  // Neighbouring tasks go to one thread, which keeps its prefetchers running and its partials to itself. The runs
+  // Neighbouring jobs go to one thread, which keeps its prefetchers running and its partials to itself. The runs
   // shorten, so that threads end together. Blocks that are joined wait for those before them, and so go one by one.
-  std::int64_t next_task(Claim& claim) {
+  std::int64_t next_job(Claim& claim) {
     if (claim.next == claim.end) {
-      if (failed_task_ != no_task) return no_task;  // all that are left come after it
+      if (failed_job_ != no_job) return no_job;  // all that are left come after it
       const std::int64_t share =
-          (tasks_ - next_task_.load(std::memory_order_relaxed)) / claims_per_thread / thread_count();
+          (jobs_ - next_job_.load(std::memory_order_relaxed)) / claims_per_thread / thread_count();
       const std::int64_t length = joiner_ ? 1 : std::max<std::int64_t>(share, 1);
-      claim.next = next_task_.fetch_add(length);
+      claim.next = next_job_.fetch_add(length);
       claim.end = claim.next + length;
     }
     return claim.next++;
   }
 
   template <class Step>
-  void attempt(std::int64_t task, const Step& step) {
+  void attempt(std::int64_t job, const Step& step) {
     try {
       step();
     } catch (...) {
-      record_failure(task, 0, 0, std::current_exception());
+      record_failure(job, 0, 0, std::current_exception());
     }
   }
 
@@ -151,11 +160,11 @@ class PipelineRun {
     std::vector<std::int64_t> words = words_;
     Scratch& scratch = Scratch::of_this_thread();
     Claim claim;
-    for (std::int64_t task = next_task(claim); task < tasks_; task = next_task(claim)) {
+    for (std::int64_t job = next_job(claim); job < jobs_; job = next_job(claim)) {
       bool has_run = false;
-      attempt(task, [&] { has_run = run_task(task, words, scratch); });
-      if (joiner_ && has_run) attempt(task, [&] { joiner_->join(task, words, scratch); });
-      else if (joiner_) joiner_->skip(task);
+      attempt(job, [&] { has_run = run_job(job, words, scratch); });
+      if (joiner_ && has_run) attempt(job, [&] { joiner_->join(job, words, scratch); });
+      else if (joiner_) joiner_->skip(job);
     }
     scratch.shrink();
 #ifdef __x86_64__
@@ -164,30 +173,31 @@ class PipelineRun {
 #endif
   }
 
-  [[nodiscard]] std::pair<std::int64_t, std::int64_t> blocks_of(std::int64_t task) const {
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> blocks_of(std::int64_t job) const {
     const std::int64_t count = blocks_to_run();
-    if (tasks_ == count) return {task, task + 1};
-    const auto first = [&](std::int64_t of) { return (count / tasks_ * of) + (count % tasks_ * of / tasks_); };
-    return {first(task), first(task + 1)};
+    if (jobs_ == count) return {job, job + 1};
+    const auto first = [&](std::int64_t of) { return (count / jobs_ * of) + (count % jobs_ * of / jobs_); };
+    return {first(job), first(job + 1)};
   }
 
-  bool run_task(std::int64_t task, std::vector<std::int64_t>& words, Scratch& scratch) {
-    const auto [first, end] = blocks_of(task);
-    words[Word::task_number] = task % copies_;
+  bool run_job(std::int64_t job, std::vector<std::int64_t>& words, Scratch& scratch) {
+    const auto [first, end] = blocks_of(job);
+    words[Word::task_number] = job % tasks_;
     for (std::int64_t place = first; place < end; ++place) {
-      if (!goes_on(task)) return false;
+      if (!goes_on(job)) return false;
       const std::int64_t block = sample_.empty() ? place : sample_[place];
-      words[Word::task_is_fresh] = static_cast<std::int64_t>(place == first && task < copies_);
-      words[Word::row_begin] = place > first && sample_.empty() ? words[Word::row_end] : blocks_.first_row(block);
+      words[Word::task_is_fresh] = static_cast<std::int64_t>(place == first && job < tasks_);
+      const bool follows_last = place > first && sample_.empty();
+      words[Word::row_begin] = follows_last ? words[Word::row_end] : blocks_.first_row(block);
       words[Word::row_end] = blocks_.first_row(block + 1);
       if (const std::int64_t status = kernels_.block(words.data(), pointers_.data(), &scratch, Scratch::reserve);
           status != 0) {
-        record_failure(task, status, words[Word::failed_row], nullptr);
+        record_failure(job, status, words[Word::failed_row], nullptr);
         return false;
       }
       if (tally_) tally_->add(words);
       for (int span = 0; span < std::ssize(plan_.spans) && !joiner_; ++span) {
-        std::int64_t& extent = extents_[(task * plan_.spans.size()) + span];
+        std::int64_t& extent = extents_[(job * plan_.spans.size()) + span];
         extent = add_items(extent, extent_of(span, words));
       }
     }
@@ -195,28 +205,28 @@ class PipelineRun {
   }
 
   // Between blocks nothing is in scratch, so what handles the interrupt may itself call a program.
-  bool goes_on(std::int64_t task) {
-    if (task < failed_task_ && std::this_thread::get_id() == caller_)
-      attempt(before_all_tasks, [&] { frame_.interrupts.poll(); });
-    return task < failed_task_;
+  bool goes_on(std::int64_t job) {
+    if (job < failed_job_ && std::this_thread::get_id() == caller_)
+      attempt(before_all_jobs, [&] { frame_.interrupts.poll(); });
+    return job < failed_job_;
   }
 
-  // Earlier tasks go on after a failure, so the lowest bad row is the one reported.
-  void record_failure(std::int64_t task, std::int64_t status, std::int64_t row, std::exception_ptr exception) {
+  // Earlier jobs go on after a failure, so the lowest bad row is the one reported.
+  void record_failure(std::int64_t job, std::int64_t status, std::int64_t row, std::exception_ptr exception) {
     const std::scoped_lock lock(failure_mutex_);
-    if (task >= failed_task_) return;
-    failed_task_ = task;
+    if (job >= failed_job_) return;
+    failed_job_ = job;
     status_ = status;
     failed_row_ = row;
     exception_ = std::move(exception);
   }
 
-  // In all tasks up to the first that failed.
+  // In all jobs up to the first that failed.
   [[nodiscard]] std::int64_t total(int span) const {
     if (joiner_) return joiner_->total(span);
     std::int64_t sum = 0;
-    for (std::int64_t task = 0; task < tasks_ && task <= failed_task_; ++task)
-      sum = add_items(sum, extents_[(task * plan_.spans.size()) + span]);
+    for (std::int64_t job = 0; job < jobs_ && job <= failed_job_; ++job)
+      sum = add_items(sum, extents_[(job * plan_.spans.size()) + span]);
     return sum;
   }
 
@@ -237,19 +247,19 @@ class PipelineRun {
   std::thread::id caller_ = std::this_thread::get_id();
   const Blocks& blocks_;
   std::span<const std::int64_t> sample_;
-  std::int64_t copies_;
   std::int64_t tasks_;
-  /// For each task, its items in each span, unless the joiner adds them up.
+  std::int64_t jobs_;
+  /// For each job, its items in each span, unless the joiner adds them up.
   std::vector<std::int64_t> extents_;
   std::vector<Buffer> partials_;
   std::optional<Joiner> joiner_;
   std::optional<Tally> tally_;
   std::vector<std::int64_t> words_;
   std::vector<void*> pointers_;
-  std::atomic<std::int64_t> next_task_ = 0;
+  std::atomic<std::int64_t> next_job_ = 0;
 
   std::mutex failure_mutex_;
-  std::atomic<std::int64_t> failed_task_ = no_task;
+  std::atomic<std::int64_t> failed_job_ = no_job;
   std::int64_t status_ = 0;
   std::int64_t failed_row_ = 0;
   std::exception_ptr exception_;
@@ -257,7 +267,7 @@ class PipelineRun {
 
 void run_kernels(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                  Frame& frame) {
-  const Blocks blocks(module, plan, frame, tuning.block_work);
+  const Blocks blocks(module, plan, frame, choose_block_work(plan, frame, tuning));
   const auto run = [&](Pass pass, std::span<const std::int64_t> sample = {}) {
     PipelineRun(module, plan, kernels, tuning, frame, blocks, pass, sample).run();
   };
