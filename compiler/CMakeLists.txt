@@ -60,6 +60,7 @@ tracefuse_add_layer(tracefuse_compiler
   lower/lower.cpp
   lower/merge.cpp
   lower/ragged_stage.cpp
+  lower/scaled_float.cpp
   lower/scattered_reduction.cpp
   lower/share_kernels.cpp
   lower/short_lists.cpp

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scaled_float.h"
+
 namespace tracefuse::detail {
 
 using loop::Value;
@@ -22,7 +24,8 @@ Accumulator::Accumulator(loop::Builder& builder, Reducer reducer, DType dtype, R
       reducer_(reducer),
       dtype_(dtype),
       working_dtype_(working_dtype(reducer, dtype, rule)),
-      is_compensated_(rule != Rule::scattered && reducer == Reducer::sum && dtype == DType::float64) {}
+      is_compensated_(rule != Rule::scattered && reducer == Reducer::sum && dtype == DType::float64),
+      is_scaled_(rule != Rule::scattered && reducer == Reducer::prod && is_float(dtype)) {}
 
 Accumulator Accumulator::of(loop::Builder& builder, const Module& module, const Node& node) {
   const Rule rule = node.op == Op::reduce_lists ? Rule::list : Rule::scattered;
@@ -37,6 +40,7 @@ Accumulator Accumulator::for_short_lists() const {
 
 State Accumulator::initial() const {
   const Value neutral = builder_.constant(identity(combiner(reducer_), working_dtype_));
+  if (is_scaled_) return {neutral, builder_.integer(0)};
   if (!finds_position(reducer_)) return is_compensated_ ? State{neutral, neutral} : State{neutral};
   return {neutral, builder_.constant(Scalar::highest(position_dtype_))};
 }
@@ -73,6 +77,10 @@ State Accumulator::absorb(const State& state, Value item, const Size& position, 
   }
   if (present != loop::none)
     item = builder_.select(present, item, builder_.constant(identity(combiner(reducer_), builder_.dtype(item))));
+  if (is_scaled_) {
+    const auto [mantissa, exponent] = multiply(builder_, {state[0], state[1]}, builder_.cast(item, working_dtype_));
+    return {mantissa, exponent};
+  }
   const Value combined = builder_.compute(combiner(reducer_), {builder_.cast(item, working_dtype_), state[0]});
   if (!is_compensated_) return {combined};
   // Knuth's two-sum: exactly what the addition lost.
@@ -85,7 +93,7 @@ State Accumulator::absorb(const State& state, Value item, const Size& position, 
 State Accumulator::merge(const State& a, const State& b) const {
   if (finds_position(reducer_)) return merge_positions(a, b);
   State merged = absorb(a, b[0], 0);
-  if (is_compensated_) merged[1] = builder_.compute(Op::add, {merged[1], b[1]});
+  if (is_compensated_ || is_scaled_) merged[1] = builder_.compute(Op::add, {merged[1], b[1]});
   return merged;
 }
 
@@ -100,7 +108,7 @@ State Accumulator::merge_positions(const State& a, const State& b) const {
 
 State Accumulator::fold_lanes(const State& state) const {
   const Value combined = builder_.fold(combiner(reducer_), state[0]);
-  if (is_compensated_) return {combined, builder_.fold(Op::add, state[1])};
+  if (is_compensated_ || is_scaled_) return {combined, builder_.fold(Op::add, state[1])};
   if (!finds_position(reducer_)) return {combined};
   const Value is_best =
       builder_.compute(Op::bitwise_or, {builder_.compute(Op::equal, {state[0], combined}), is_nan(state[0])});
@@ -111,6 +119,7 @@ Value Accumulator::result(const State& state) const {
   if (finds_position(reducer_))
     return builder_.select(builder_.compute(Op::equal, {state[1], initial()[1]}), builder_.integer(-1),
                            builder_.cast(state[1], DType::int64));
+  if (is_scaled_) return builder_.cast(unscaled(builder_, {state[0], state[1]}), dtype_);
   if (!is_compensated_) return builder_.cast(state[0], dtype_);
   // Past an infinity the error is NaN, and the plain sum is the answer.
   return builder_.select(is_nan(state[1]), state[0], builder_.compute(Op::add, {state[0], state[1]}));

@@ -8,7 +8,8 @@
 namespace tracefuse::detail {
 
 /// A reducer as operations on a state that can be split among lanes, blocks and threads and merged again.
-/// float32 accumulates in float64, and a float64 sum carries its rounding error, so order hardly matters.
+/// float32 accumulates in float64, a float64 sum carries its rounding error, and a product its exponent, so order
+/// hardly matters.
 class Accumulator {
  public:
   using State = std::vector<loop::Value>;
@@ -54,6 +55,7 @@ class Accumulator {
   DType working_dtype_;
   DType position_dtype_ = DType::int64;
   bool is_compensated_;
+  bool is_scaled_;
 };
 
 }  // namespace tracefuse::detail
