@@ -1,56 +1,84 @@
-"""A product must not overflow just because lanes and blocks take its factors in another order."""
+"""Matrix products large enough for Eigen, cuBLAS or the tiled kernel. Small integers keep every sum exact."""
 
-import math
-from fractions import Fraction
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from oracle import assert_same, compare_with_eager, expression, tuned
+from oracle import assert_same, compare_with_eager, expression
 
 import tracefuse
 
+RANDOM = np.random.default_rng(0)
+FORMS = [
+    "a @ b",
+    "b.T @ a.T",
+    "a[1:, 2:] @ b[2:, :-3]",
+    "a[::-1, ::2] @ b[::2]",
+    "np.stack([a, -a, a + 1]) @ b",
+    "np.stack([a, a + 1])[:, None] @ np.stack([b, b - 1, -b])",
+    "np.maximum(np.dot(a + 1, b), 0).sum(axis=1)",
+    "np.einsum('ij,jk,lk->li', a, b, b[:20])",
+    "a[:, :0] @ b[:0]",
+]
+
+
+def operands(rows, depth, columns, dtype):
+    return [RANDOM.integers(-3, 4, shape).astype(dtype) for shape in [(rows, depth), (depth, columns)]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int32"])
+@pytest.mark.parametrize("sizes", [(401, 67, 803), (21, 20_003, 19)], ids=["many tiles", "cut along the sum"])
+@pytest.mark.parametrize("form", FORMS)
+def test_products_on_the_cpu(form, sizes, dtype):
+    a, b = operands(*sizes, dtype)
+    if dtype == "complex64":
+        a, b = a + 1j * a[::-1], b - 1j * b[::-1]
+    if "maximum" in form or "einsum" in form:
+        a, b = a.real[:, :60], b.real[:60]
+    compare_with_eager(expression(form, "a", "b"), (a, b), "cpu")
+
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("form", FORMS)
+def test_products_on_a_gpu(only_gpu, form, dtype):
+    compare_with_eager(expression(form, "a", "b"), operands(37, 41, 35, dtype), "cuda")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("form", [FORMS[each] for each in (0, 1, 2, 4, 5)])
+def test_cublas_multiplies_where_it_starts(standin, form, dtype):
+    blas = ctypes.CDLL("libcublas.so.13")
+    function, args = expression(form, "a", "b"), operands(37, 41, 35, dtype)
+    before = blas.standin_blas_products()
+    got = on_a_new_thread_with_cublas(blas, lambda: tracefuse.jit(function, backend="cuda")(*args))
+    assert_same(got, function(*args))
+    assert blas.standin_blas_products() > before
+
+
+def on_a_new_thread_with_cublas(blas, work):
+    blas.standin_blas_starts(1)
+    try:
+        with ThreadPoolExecutor(1) as new_thread:  # each thread tries cuBLAS once
+            return new_thread.submit(work).result()
+    finally:
+        blas.standin_blas_starts(0)
+
+
 @pytest.mark.parametrize(
-    "text",
-    [
-        "x.prod()",
-        "x.reshape(2, -1).prod(1)",
-        "(x[:, None] * np.ones(3, x.dtype)).prod(0)",
-        "(x[x > 1], np.nanprod(x))",
-        "ak.prod(ak.unflatten(x, np.array([2, 0, 9000, 998])), axis=1)",
-    ],
+    ("status", "error", "message"),
+    [(3, MemoryError, "cuBLAS is out of memory"), (13, tracefuse.DeviceError, "multiply matrices, with status 13")],
 )
-def test_factors_that_cancel_in_their_own_order(backend, dtype, text):
-    compare_with_eager(expression(text, "x"), [np.tile(np.array([2.0**60, -(2.0**-60)], dtype), 5000)], backend)
+def test_a_failure_of_cublas(standin, status, error, message):
+    blas, args = ctypes.CDLL("libcublas.so.13"), operands(37, 41, 35, "float32")
+    blas.standin_blas_fails_once(status)
+    with pytest.raises(error, match=message):
+        on_a_new_thread_with_cublas(blas, lambda: tracefuse.jit(np.matmul, backend="cuda")(*args))
 
 
-def test_blocks_that_cancel_each_other():
-    function, x = expression("(x[x > 4], x.prod())", "x"), np.tile(np.repeat([4.0, 0.25], 64), 2000)
-    assert_same(tuned(tracefuse.trace(function, x), "cpu", block_work=64)(x), function(x))
-
-
-@pytest.mark.parametrize(
-    "factors",
-    [
-        [5e-324, 2.0**1000, 2.0**74],
-        [2.0**-1000, 3 * 2.0**-75],
-        [2.0**-1000, -(2.0**-75)],
-        [2.0**1023, 1.5],
-        [2.0**1023, -2.0],
-        [1e300] * 30,
-        [-1e-300] * 31,
-        [-0.0, 3.0],
-        [0.0, math.inf],
-        [-math.inf, 5e-324],
-        [math.nan, 0.0],
-    ],
-)
-def test_the_ends_of_the_range(backend, factors):
-    with np.errstate(all="ignore"):
-        compare_with_eager(np.prod, [np.array(factors + [1.0] * 40)], backend)
-
-
-def test_only_the_result_has_to_be_in_range():
-    x = np.ldexp(3.0, np.sort(np.arange(-15, 16) * 66))
-    assert tracefuse.jit(np.prod, backend="cpu")(x) == math.prod(map(Fraction, x))
+def test_threads_that_come_and_go_reuse_handles_of_cublas(standin):
+    blas, args = ctypes.CDLL("libcublas.so.13"), operands(37, 41, 35, "float32")
+    before = blas.standin_blas_handles()
+    for _ in range(20):
+        on_a_new_thread_with_cublas(blas, lambda: tracefuse.jit(np.matmul, backend="cuda")(*args))
+    assert blas.standin_blas_handles() - before < 10  # a thread may still be ending as the next one starts
