@@ -165,3 +165,21 @@ def test_too_few_items_do_not_matter_in_an_arm_that_is_not_taken(backend):
 
     compiled = tracefuse.jit(function, backend=backend)
     assert (compiled(np.array([-1.0, -2])), compiled(np.array([-1.0, 2]))) == (-3, 6)
+
+
+@pytest.mark.parametrize("inner", [(0,), (0, 3)])
+@pytest.mark.parametrize("positions", [[], [0]])
+def test_an_assignment_to_an_array_of_no_items(backend, inner, positions):
+    def assign(target, values, at):
+        target = target + 1
+        target[:, at] = values[:, at].reshape(values.shape[0], at.shape[0], *[1] * (len(inner) - 1))
+        return target
+
+    types = " * ".join(["n", *map(str, inner), "float64"]), "n * m * float64", "p * int64"
+    program = tracefuse.compile(tracefuse.trace(assign, *types), backend=backend)
+    given = np.zeros((40, *inner)), np.ones((40, 5)), np.array(positions, int)
+    if not positions:
+        assert_same(program(*given), assign(*given))
+    else:
+        with pytest.raises(IndexError):
+            program(*given)
