@@ -49,8 +49,11 @@ class Builder {
   [[nodiscard]] DType dtype(Value value) const { return kernel_[value].dtype; }
 
   Value constant(const Scalar& value);
+  Value constant_like(Value other, auto literal) { return constant(Scalar(literal).cast(dtype(other))); }
   Value word(int number, std::string comment = {});
   Value compute(Op op, std::vector<Value> operands);
+  /// The second operand is a literal, which takes the dtype of the first.
+  Value with(Op op, Value value, auto literal) { return compute(op, {value, constant_like(value, literal)}); }
   Value cast(Value value, DType to);
   Value select(Value condition, Value chosen, Value otherwise) {
     return compute(Op::where, {condition, chosen, otherwise});

@@ -51,8 +51,7 @@ Value ListFormulas::binomial(const Size& items, std::int64_t chosen) {
   Value count = builder_.integer(items);
   for (std::int64_t i = 1; i < chosen; ++i) {
     const Value product = builder_.compute(Op::multiply, {count, builder_.integer(items - i)});
-    count = i == 1 ? builder_.compute(Op::right_shift, {product, builder_.integer(1)})
-                   : builder_.compute(Op::divide, {product, builder_.integer(i + 1)});
+    count = i == 1 ? builder_.with(Op::right_shift, product, 1) : builder_.with(Op::divide, product, i + 1);
   }
   return count;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "complex_parts.h"
+#include "dense.h"
 #include "promotion.h"
 #include "tracefuse/elementwise.h"
 #include "tracefuse/structure.h"
@@ -126,9 +127,7 @@ State results_of(const Call& call, Op op, Expr condition, const Values& first, c
 
 TypeTracer checked_number(const TypeTracer& number, const TypeTracer& holds, const std::string& problem) {
   const Call call("arithmetic", {number, holds});
-  const NodeId checked =
-      call.recorder().require(call.read_dense(holds), {ErrorKind::value, problem}, call.read_dense(number));
-  return call.result({Kind::python, Columns::leaf(checked)});
+  return as_python_scalar(checked(call, holds, problem, number));
 }
 
 }  // namespace detail

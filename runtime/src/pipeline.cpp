@@ -30,7 +30,6 @@ namespace {
 constexpr std::int64_t most_tasks = 256;
 // An interrupt is seen between parts.
 constexpr std::int64_t most_pieces_in_part = 256;
-constexpr std::int64_t fewest_parts = 256;
 constexpr std::int64_t claims_per_thread = 4;
 constexpr std::int64_t partials_budget = 32 << 20;
 constexpr std::int64_t partials_in_usual_block = 4 << 10;
@@ -46,8 +45,9 @@ std::int64_t half_the_last_cache() {
 }
 
 // A block that is joined finds its task's partials out of the caches, so it is larger where those are wide.
-std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, const Tuning& tuning) {
-  const std::int64_t growth = plan.columns.empty() ? 0 : bytes_of_partials(plan, frame) / partials_in_usual_block;
+std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, const Tuning& tuning,
+                               std::int64_t task_bytes) {
+  const std::int64_t growth = plan.columns.empty() ? 0 : task_bytes / partials_in_usual_block;
   return growth > 1 ? frame.evaluate(Size(std::min(growth, most_block_growth)) * tuning.block_work) : tuning.block_work;
 }
 
@@ -57,7 +57,8 @@ std::int64_t choose_block_work(const PipelinePlan& plan, const Frame& frame, con
 class PipelineRun {
  public:
   PipelineRun(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
-              Frame& frame, const Blocks& blocks, Pass pass, std::span<const std::int64_t> sample)
+              Frame& frame, const Blocks& blocks, std::int64_t task_bytes, Pass pass,
+              std::span<const std::int64_t> sample)
       : plan_(plan),
         kernels_(kernels),
         pass_(pass),
@@ -65,8 +66,7 @@ class PipelineRun {
         most_threads_(tuning.most_threads),
         blocks_(blocks),
         sample_(sample),
-        tasks_(std::clamp<std::int64_t>(partials_budget / (bytes_of_partials(plan, frame) + 1), 1,
-                                        std::min(most_tasks, blocks_to_run()))),
+        tasks_(std::clamp<std::int64_t>(partials_budget / (task_bytes + 1), 1, std::min(most_tasks, blocks_to_run()))),
         jobs_(joins() ? blocks.count() : tasks_),
         extents_(joins() ? 0 : jobs_ * plan.spans.size()) {
     for (const Partial& partial : plan.partials) {
@@ -101,7 +101,7 @@ class PipelineRun {
   [[nodiscard]] std::int64_t blocks_to_run() const { return sample_.empty() ? blocks_.count() : std::ssize(sample_); }
 
   void run_pieces() {
-    std::int64_t parts = fewest_parts;
+    std::int64_t parts = most_tasks;
     for (const Buffer& states : partials_) parts = std::max(parts, states.shape[1] / most_pieces_in_part);
     std::atomic<std::int64_t> next_part = 0;
     run_workers(std::min(parts, most_threads_), [&] {
@@ -267,9 +267,10 @@ class PipelineRun {
 
 void run_kernels(const Module& module, const PipelinePlan& plan, const HostKernels& kernels, const Tuning& tuning,
                  Frame& frame) {
-  const Blocks blocks(module, plan, frame, choose_block_work(plan, frame, tuning));
+  const std::int64_t task_bytes = bytes_of_partials(plan, frame);
+  const Blocks blocks(module, plan, frame, choose_block_work(plan, frame, tuning, task_bytes));
   const auto run = [&](Pass pass, std::span<const std::int64_t> sample = {}) {
-    PipelineRun(module, plan, kernels, tuning, frame, blocks, pass, sample).run();
+    PipelineRun(module, plan, kernels, tuning, frame, blocks, task_bytes, pass, sample).run();
   };
   if (plan.has_unknown_length()) {
     if (const auto sample = draw_sample(blocks.count()); !sample.empty()) run(Pass::sampling, sample);
