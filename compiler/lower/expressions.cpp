@@ -63,7 +63,7 @@ void Expressions::overwrite(NodeId id, const Index& index) {
     target[axis] = node.integers[axis] == 0 ? place.at : node.sizes[axis] + index[axis] * node.integers[axis];
   }
   const Value item = value(node.operands[1], index);
-  // The checks above remain. Past an axis of 0 all strides are 0, so lanes would share an address.
+  // Items that are assigned stay checked. Past an axis of 0 all strides are 0, so lanes would share an address.
   if (product(node.type.shape) == 0) return;
   const bool may_meet = ordered_axis(context_.module, node) || place.is_valid != loop::none;
   if (may_meet && builder_.is_varying(place.at)) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <limits>
 
 #include "tracefuse/runtime/rows.h"
 
@@ -28,9 +29,7 @@ class MergeBuilder {
   }
 
   void merge(const Join& join, const Nodes& a, const Nodes& b) {
-    const Nodes results =
-        join.kind == Join::Kind::combine ? Nodes{add(combiner(join.reducer), {a[0], b[0]})} : best(join.reducer, a, b);
-    for (const NodeId id : results) {
+    for (const NodeId id : merged(join, a, b)) {
       const Type type = Type::dense(module.type(id).shape, module.type(id).dtype);
       module.outputs.push_back({fmt::format("merged{}", module.outputs.size()), type, {id}});
     }
@@ -41,10 +40,41 @@ class MergeBuilder {
  private:
   NodeId add(Op op, Nodes operands) { return module.append({.op = op, .operands = std::move(operands)}); }
 
+  NodeId constant_like(NodeId other, auto value) {
+    const ValueType type = module.type(other);
+    return module.append({.op = Op::constant, .type = type, .values = {Scalar(value).cast(type.dtype)}});
+  }
+
+  Nodes merged(const Join& join, const Nodes& a, const Nodes& b) {
+    if (join.kind == Join::Kind::float_product) return product(a, b);
+    if (join.kind == Join::Kind::best_position) return best(join.reducer, a, b);
+    return {add(combiner(join.reducer), {a[0], b[0]})};
+  }
+
+  NodeId is_normal(NodeId number) {
+    const bool is_single = module.type(number).dtype == DType::float32;
+    const double least = is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+    const NodeId magnitude = add(Op::absolute, {number});
+    return add(Op::bitwise_and,
+               {add(Op::less_equal, {constant_like(number, least), magnitude}),
+                add(Op::less, {magnitude, constant_like(number, std::numeric_limits<double>::infinity())})});
+  }
+
+  // A part that overflowed or underflowed still has its sign and its logarithm, and the whole may be in range.
+  Nodes product(const Nodes& a, const Nodes& b) {
+    const NodeId logarithm = add(Op::add, {a[1], b[1]});
+    const NodeId magnitude =
+        module.append({.op = Op::cast, .operands = {add(Op::exp2, {logarithm})}, .type = module.type(a[0])});
+    const NodeId recovered =
+        add(Op::multiply, {add(Op::copysign, {magnitude, a[0]}), add(Op::copysign, {constant_like(b[0], 1), b[0]})});
+    const NodeId are_normal = add(Op::bitwise_and, {is_normal(a[0]), is_normal(b[0])});
+    return {add(Op::where, {are_normal, add(Op::multiply, {a[0], b[0]}), recovered}), logarithm};
+  }
+
   // NumPy's rule: the first NaN, or else the first of the best. With no items, the position is -1.
   Nodes best(Reducer reducer, const Nodes& a, const Nodes& b) {
     const ValueType positions = module.type(a[0]);
-    const NodeId zero = module.append({.op = Op::constant, .type = positions, .values = {Scalar(std::int64_t{0})}});
+    const NodeId zero = constant_like(a[0], 0);
     const NodeId is_better = add(Op::less, reducer == Reducer::argmin ? Nodes{b[1], a[1]} : Nodes{a[1], b[1]});
     const NodeId is_first_nan = add(Op::bitwise_and, {add(Op::equal, {a[1], a[1]}), add(Op::not_equal, {b[1], b[1]})});
     const NodeId beats =

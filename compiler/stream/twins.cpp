@@ -184,8 +184,20 @@ class TwinMaker {
       result_.joins[id] = {.partials = {twin}, .axis = sizes_.cut_axes(type(twin).shape)[0]};
   }
 
+  NodeId logarithm_of(const Node& product, std::size_t dimension) {
+    NodeId items = product.operands[0];
+    items = add({.op = Op::cast, .operands = {items}, .type = {DType::float64, type(items).shape}}, dimension);
+    for (const Op op : {Op::absolute, Op::log2}) items = add({.op = op, .operands = {items}}, dimension);
+    return add({.op = Op::reduce, .operands = {items}, .integers = product.integers}, dimension);
+  }
+
   void adopt_partial(NodeId id, Node partial, std::size_t dimension) {
     const Reducer reducer = partial.op == Op::matmul ? Reducer::sum : partial.reducer;
+    if (partial.op == Op::reduce && reducer == Reducer::prod && is_float(partial.type.dtype)) {
+      const NodeId logarithm = logarithm_of(partial, dimension);
+      result_.joins[id] = {Join::Kind::float_product, {add(std::move(partial), dimension), logarithm}};
+      return;
+    }
     if (!finds_position(reducer)) {
       result_.joins[id] = {Join::Kind::combine, {add(std::move(partial), dimension)}, reducer};
       return;

@@ -18,10 +18,11 @@ struct CutDimension {
 
 /// How a node's whole value follows from the chunks.
 struct Join {
-  enum class Kind : std::uint8_t { concatenate, combine, best_position };
+  enum class Kind : std::uint8_t { concatenate, combine, float_product, best_position };
 
   Kind kind = Kind::concatenate;
-  /// What a chunk computes. For `best_position`: the position, the value there, and how many items were searched.
+  /// What a chunk computes. For `float_product`: the product, and the binary logarithm of its magnitude.
+  /// For `best_position`: the position, the value there, and how many items were searched.
   std::vector<NodeId> partials{};
   Reducer reducer = Reducer::sum;
   std::size_t axis = 0;

@@ -111,13 +111,17 @@ TypeTracer ufunc_reduce(std::string_view name, const Operand& x, const Axes& axe
   TypeTracer array = running_type(call, name, call.array(x), options.dtype);
   const DType dtype = array.dtype();
   const auto start = [&] { return astype(call.result(call.read(initial.value())), dtype); };
-  if (const Primitive* primitive = primitive_of(name, name == "multiply" ? component_dtype(dtype) : dtype)) {
+  const Primitive* primitive = primitive_of(name, name == "multiply" ? component_dtype(dtype) : dtype);
+  // Without their first factor, the others could overflow or underflow.
+  const bool starts_product = initial && name == "multiply" && is_float(dtype);
+  if (primitive != nullptr && !starts_product) {
     ReduceOptions own{.keepdims = options.keepdims, .dtype = dtype, .where = options.where};
     if (initial && name.ends_with("imum")) own.initial = identity(combiner(primitive->reducer), dtype);
     const TypeTracer result = reduce(primitive->reducer_name, array, axes, own);
     return initial ? ufunc(name, {start(), result}) : result;
   }
-  if (options.where) call.fail(ErrorKind::unsupported, "is not compiled with a mask");
+  if (options.where && !starts_product) call.fail(ErrorKind::unsupported, "is not compiled with a mask");
+  if (options.where) array = where(broadcast_to(*options.where, array.shape()), array, 1);
   const std::vector<std::int64_t> resolved = resolve_axes(call.recorder(), axes, array.ndim());
   if (resolved.size() > 1 && std::ranges::count(associative, name) == 0)
     call.fail(ErrorKind::value, "depends on the order, so it takes one axis at most");
@@ -126,6 +130,7 @@ TypeTracer ufunc_reduce(std::string_view name, const Operand& x, const Axes& axe
   Shape one = array.shape();
   one.back() = 1;
   if (initial) array = concat({broadcast_to(start(), one), array}, -1);
+  if (starts_product) return call.result(reshape(prod(array, -1), shape));
   array = long_enough(call, array, array.ndim() - 1, 1, "cannot reduce an empty axis, since there is no identity");
   return call.result(reshape(ufunc_accumulate(name, array, -1, dtype)[{ellipsis, Size(-1)}], shape));
 }

@@ -28,7 +28,7 @@ from tracefuse._numpy.mapping import (
 )
 from tracefuse._tracer import AWKWARD_FUNCTIONS
 
-_COMBINED_BY = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
+_COMBINED_BY = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
 def reduce(
@@ -52,6 +52,9 @@ def reduce(
     called = name if x._handle.dtype.startswith(("float", "complex")) else plain
     if x.ndim == 0 and axis in (0, -1) and called not in ("mean", "var", "std"):
         axis = None
+    if initial is not None and plain == "prod":
+        factors = np.where(np.isnan(x), 1, x) if called == "nanprod" else x
+        return np.multiply.reduce(factors, axis, dtype, keepdims=keepdims, initial=initial, where=where)
     neutral = None
     if initial is not None and plain in ("min", "max"):
         neutral = _extreme(np.dtype(x._handle.dtype), lowest=plain == "max")
